@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from ros_weather_restore.networks import dehazer, priors
+from ros_weather_restore.networks import dehazer, priors, weights
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.paths import shipped
 
@@ -14,6 +14,21 @@ def test_each_tier_keeps_to_its_multiplications_a_pixel(tier, most):
     with FlopCounterMode(display=False) as counter:
         ParticleRemover(tier)(torch.zeros(64, 64, 3), torch.ones(1))
     assert most / 2 < counter.get_total_flops() / 2 / 64**2 <= most
+
+
+@pytest.mark.parametrize("tier", ["fast", "quality"])
+def test_stored_channels_are_a_blocks_rows_then_columns_then_colours(tier):
+    torch.manual_seed(0)
+    network = weights.load(ParticleRemover(tier), f"rain_{tier}")
+    frames, side = 255 * torch.rand(2, 32, 48, 3), network.block
+    blocks = frames.unfold(1, side, side).unfold(2, side, side).permute(0, 4, 5, 3, 1, 2)
+    pixels = blocks.flatten(1, 3)
+    features = network.body(network.stem((pixels - 128) / 64))
+    change = network.gain(features) * (pixels - 128) / 64 + network.offset(features)
+    restored = (pixels + 16 * 0.7 * change).view(blocks.shape)
+    expected = restored.permute(0, 4, 1, 5, 2, 3).reshape(frames.shape)
+    assert (expected - frames).abs().mean() > 0.1
+    assert torch.allclose(network(frames, torch.tensor([0.7])), expected, atol=0.01)
 
 
 def test_the_shipped_weights_stay_under_ten_megabytes():

@@ -87,7 +87,7 @@ class OpenVinoCompiler:
             for index, array in enumerate(arrays):
                 request.set_input_tensor(index, openvino.Tensor(array, shared_memory=True))
             request.infer(share_outputs=True)
-            require_finite(dtype == np.uint8 or np.isfinite(output).all())
+            require_finite(dtype == np.uint8 or np.isfinite(output.sum()))
             return torch.from_numpy(output)
 
         return run

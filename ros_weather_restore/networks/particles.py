@@ -1,6 +1,8 @@
 """The network that removes streaks or flakes. Rain and snow differ only in their weights."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ros_weather_restore.networks.base import Graph, UNet, to_bytes, zeroed
 
@@ -29,23 +31,36 @@ class ParticleRemover(Graph):
 
     def forward(self, frame: Tensor, weight: Tensor) -> Tensor:
         """Restore (H, W, 3) or (N, H, W, 3) in 0..255, sides multiples of 16, by `weight` (1,)."""
-        return self._unpacked(self._restored_blocks(frame, weight), frame)
+        return torch.stack(self._restored_rows(frame, weight), 2).reshape(frame.shape)
 
     def as_bytes(self, *inputs: Tensor) -> Tensor:
         # Rounding first leaves a quarter as much to move.
-        return self._unpacked(to_bytes(self._restored_blocks(*inputs)), inputs[0])
+        rows = [to_bytes(row) for row in self._restored_rows(*inputs)]
+        return torch.stack(rows, 2).reshape(inputs[0].shape)
 
-    def _restored_blocks(self, frame: Tensor, weight: Tensor) -> Tensor:
-        """Return (N, rows, columns, values): channels-last, so pixels move in whole runs."""
-        block = self.block
-        rows, columns = frame.shape[-3] // block, frame.shape[-2] // block
-        blocks = frame.reshape(-1, rows, block, columns, 3 * block).transpose(2, 3)
-        pixels = blocks.reshape(-1, rows, columns, 3 * block * block).to(self.dtype)
-        features = self.body(self.stem(((pixels - 128) / 64).permute(0, 3, 1, 2)))
-        gain = self.gain(features).permute(0, 2, 3, 1) / 64
-        offset = self.offset(features).permute(0, 2, 3, 1)
-        return pixels + (gain * (pixels - 128) + offset) * (16 * weight).to(self.dtype)
+    def _restored_rows(self, frame: Tensor, weight: Tensor) -> list[Tensor]:
+        """Return the blocks' first rows, their second rows and so on, each (N, rows, 3 W).
 
-    def _unpacked(self, blocks: Tensor, like: Tensor) -> Tensor:
-        shape = (-1, blocks.shape[1], blocks.shape[2], self.block, 3 * self.block)
-        return blocks.reshape(shape).transpose(2, 3).reshape(like.shape)
+        The layers' channels are a block's values, but gathering those is slow. So the stem steps
+        over the frame as it lies, and each row of a block has its share of the last layers.
+        """
+        block, run = self.block, 3 * self.block
+        height, width = frame.shape[-3], frame.shape[-2]
+        runs = frame.reshape(-1, height, width // block, run).to(self.dtype) - 128
+        # (out, row and run, k, k) becomes (out, run, k and row, k).
+        kernel = self.stem.weight.unflatten(1, (block, run)).permute(0, 2, 3, 1, 4).flatten(2, 3)
+        margin = self.stem.kernel_size[0] // 2
+        stem = (kernel / 64, self.stem.bias, (block, 1), (block * margin, margin))
+        features = self.body(F.conv2d(runs.permute(0, 3, 1, 2), *stem))
+
+        def share(layer: nn.Conv2d, row: int, scale: float) -> Tensor:
+            own = (scale * each[row * run : (row + 1) * run] for each in layer.parameters())
+            values = F.conv2d(features, next(own), next(own), padding=layer.padding)
+            return values.permute(0, 2, 3, 1).flatten(2)
+
+        lines, restored = frame.reshape(-1, height // block, block, 3 * width), []
+        for row in range(block):
+            pixels = lines[:, :, row].to(self.dtype)
+            change = share(self.gain, row, 1 / 4) * (pixels - 128) + share(self.offset, row, 16)
+            restored.append(pixels + change * weight.to(self.dtype))
+        return restored

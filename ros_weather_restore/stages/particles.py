@@ -5,11 +5,12 @@ from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemove
 from ros_weather_restore.stage import Stage
 from ros_weather_restore.stages.network import NetworkStage, Side
 
-# The longest side of a tile, which bounds the memory at any frame size.
-LARGEST_TILE = {"cpu": 1344, "cuda": 4096}
+# The most rows and columns of a tile, which bound the memory at any frame size. Tiles of whole
+# rows need no copying.
+LARGEST_TILE = {"cpu": (768, 2048), "cuda": (4096, 4096)}
 
 
 def particle_stage(remover: ParticleRemover, backend: Backend) -> Stage:
     """Return the stage that runs `remover` on the backend."""
-    side = Side(SIZE_MULTIPLE, LARGEST_TILE[backend.device.type], SIZE_MULTIPLE)
-    return NetworkStage(backend.load(remover), side, side)
+    sides = (Side(SIZE_MULTIPLE, most, SIZE_MULTIPLE) for most in LARGEST_TILE[backend.device.type])
+    return NetworkStage(backend.load(remover), *sides)
