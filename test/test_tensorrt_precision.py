@@ -4,8 +4,8 @@ import pytest
 import torch
 from tensorrt_graphs import FLAT, OURS, REAL, difference, graph, picture
 
-from ros_weather_restore.backends.gpu import in_half
-from ros_weather_restore.backends.tensorrt_compiler import engine_inputs, for_engine
+from ros_weather_restore.backends.gpu import for_gpu
+from ros_weather_restore.backends.tensorrt_compiler import engine_inputs
 
 FLOAT16_MAX = torch.finfo(torch.float16).max
 
@@ -23,9 +23,9 @@ def one_thread():
 @pytest.mark.parametrize("name", OURS)
 def test_float16_is_finite_and_close(name, frame):
     module, inputs = graph(name, picture(frame, 192, 144))
-    assert difference(module, inputs, in_half(module)(*inputs)) < 1
+    half, peaks = for_gpu(module), []
+    assert difference(module, inputs, half(*inputs)) < 1
 
-    half, peaks = for_engine(module), []
     for layer in half.modules():
         if isinstance(layer, torch.nn.Conv2d):
             layer.register_forward_hook(lambda _, __, output: peaks.append(output.abs().max()))
@@ -42,5 +42,5 @@ def test_every_byte_reaches_the_engine_exactly():
 def test_preparing_a_module_leaves_the_reference_alone():
     module, _ = graph("encoder", picture("black", 16, 16))
     before = repr(module)
-    assert "BatchNorm" not in repr(for_engine(module))
+    assert "BatchNorm" not in repr(for_gpu(module))
     assert (repr(module), module.dtype) == (before, torch.float32)

@@ -6,6 +6,7 @@ import functools
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from ros_weather_restore.backends.base import Box, Compiler, Pace, Runner
 from ros_weather_restore.backends.reference import probes, require_finite, trait, verify
@@ -18,15 +19,19 @@ from ros_weather_restore.result import Pixels
 PROBE_SIZE = (96, 128, 3)
 
 
-def in_half(module: nn.Module) -> nn.Module:
-    """Return a copy with float16 weights, if it is one of ours: others may not bear that."""
-    duplicate = copy.deepcopy(module)
+def for_gpu(module: nn.Module) -> nn.Module:
+    """Return a copy with batch norms folded in, and in float16 if it is ours: others may overflow.
+
+    Left apart, a batch norm is one more kernel to launch, and torch-tensorrt 2.8 fails on it.
+    """
+    duplicate = copy.deepcopy(module).eval()
+    for layers in [each for each in duplicate.modules() if isinstance(each, nn.Sequential)]:
+        for index, (first, second) in enumerate(zip(layers, list(layers)[1:], strict=False)):
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                layers[index], layers[index + 1] = fuse_conv_bn_eval(first, second), nn.Identity()
     if isinstance(module, Graph):
         for parameter in duplicate.parameters():
             parameter.data = parameter.data.half()
-        for layer in duplicate.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.float()
     return duplicate
 
 
@@ -68,7 +73,7 @@ class GpuBackend(Tuning):
         return to_bytes(F.avg_pool2d(sampled, 2)[0].permute(1, 2, 0))
 
     def load(self, module: nn.Module) -> Runner:
-        on_gpu = in_half(module).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        on_gpu = for_gpu(module).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         tuned = Tuned(self, self._compiler, module) if self._compiler else None
         replay, frames = Replay(), trait(module, "returns_frame")
 

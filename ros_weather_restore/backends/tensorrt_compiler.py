@@ -1,6 +1,5 @@
 """Build TensorRT engines with torch-tensorrt, which only the compiling child process imports."""
 
-import copy
 import importlib
 import importlib.metadata
 import logging
@@ -12,10 +11,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from ros_weather_restore.backends.base import Compiler, Runner
-from ros_weather_restore.backends.gpu import in_half
+from ros_weather_restore.backends.gpu import for_gpu
 from ros_weather_restore.backends.tensorrt_engine import Engine
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.networks.base import Graph
@@ -58,7 +56,7 @@ class TensorRtCompiler:
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
         examples = engine_inputs(inputs)
-        program = torch.export.export(for_engine(module), examples)
+        program = torch.export.export(for_gpu(module), examples)
         # The default timing cache is one file for all users, and is not written atomically.
         with tempfile.TemporaryDirectory() as folder:
             return _convert(
@@ -73,19 +71,6 @@ class TensorRtCompiler:
 
     def open(self, engine: bytes) -> Runner:
         return Engine(engine)
-
-
-def for_engine(module: nn.Module) -> nn.Module:
-    """Return a copy in the GPU's precisions, with batch norms folded into their convolutions.
-
-    Left apart, torch-tensorrt 2.8 gives a float16 layer float32 weights, and the build fails.
-    """
-    folded = copy.deepcopy(module).eval()
-    for layers in [each for each in folded.modules() if isinstance(each, nn.Sequential)]:
-        for index, (first, second) in enumerate(zip(layers, list(layers)[1:], strict=False)):
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
-                layers[index], layers[index + 1] = fuse_conv_bn_eval(first, second), nn.Identity()
-    return in_half(folded)
 
 
 def engine_inputs(inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
