@@ -1,6 +1,8 @@
-"""The allocator's settings, for processes that move many large frames."""
+"""The memory of processes that move many large frames: the allocator's settings, and a gauge."""
 
 import ctypes
+import re
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -16,3 +18,10 @@ def keep_frame_memory() -> None:
 def release_spare_memory() -> None:
     """Return freed memory to the system, after work that needed far more than a frame does."""
     ctypes.CDLL(None).malloc_trim(0)
+
+
+def resident_mb(pid: int, *, peak: bool) -> float:
+    """Return resident memory, shared segments included, or NaN if the kernel hides it."""
+    field = "VmHWM" if peak else "VmRSS"
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else float("nan")

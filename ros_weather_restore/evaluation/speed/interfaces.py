@@ -2,7 +2,7 @@
 
 import json
 import multiprocessing
-import re
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,6 +24,7 @@ from ros_weather_restore.evaluation.speed.cases import (
     Timing,
     repeat,
 )
+from ros_weather_restore.memory import resident_mb
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.result import Pixels
 
@@ -60,8 +61,7 @@ def _stream(case: Case, frames: list[Pixels], seconds: float, launched: float) -
     names = counted[0][1] if counted else {}
     shares = {name: np.median([step[name] / ms for ms, step in counted]) for name in names}
     notes = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share > 0.02)
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    peak_mb = int(peak[0]) / 1024 if peak else None
+    peak_mb = resident_mb(os.getpid(), peak=True)
     return Timing([ms for ms, _ in counted], len(times), notes, peak_mb, start_s)
 
 

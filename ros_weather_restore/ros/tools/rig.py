@@ -14,7 +14,7 @@ from typing import Any
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from ros_weather_restore.memory import keep_frame_memory
+from ros_weather_restore.memory import keep_frame_memory, resident_mb
 from ros_weather_restore.paths import PACKAGE
 from ros_weather_restore.ros import dds, process
 
@@ -28,8 +28,7 @@ class Child(subprocess.Popen[str]):
 
     def memory_mb(self, *, peak: bool = False) -> float:
         """Return its resident memory, shared segments included."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:" if peak else "VmRSS:")[1].split()[0]) * 1024 / 1e6
+        return resident_mb(self.pid, peak=peak)
 
     def cpu_seconds(self) -> float:
         """Return the processor time that it has used."""
