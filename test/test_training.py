@@ -1,5 +1,7 @@
 """The synthesis, `train` and `adapt`, on a few photos."""
 
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -10,11 +12,16 @@ from ros_weather_restore import Restorer
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
+from ros_weather_restore.paths import shipped
+from ros_weather_restore.result import LABELS
 from ros_weather_restore.training import loop, material
 from ros_weather_restore.training.adaptation import stretches
 from ros_weather_restore.training.bank import Bank
 from ros_weather_restore.training.data import read_folder
+from ros_weather_restore.training.optimiser import Optimiser
 from ros_weather_restore.training.synthesis import add_weather, camera
+from ros_weather_restore.training.synthesis.objects import lamp_light
+from ros_weather_restore.training.tasks import make_task
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +66,58 @@ def test_simulated_jpeg_errs_like_the_real_one():
     pictures = torch.from_numpy(photo).permute(2, 0, 1).expand(8, -1, -1, -1) / 255
     ours = 255 * float((camera.record(pictures, 1.0) - pictures).abs().mean())
     assert 0.5 < ours / np.abs(real - photo.astype(int)).mean() < 2
+
+
+def test_recolouring_forgets_a_photos_own_black_level():
+    photo = torch.from_numpy(data.astronaut()[:128, 200:328]).permute(2, 0, 1)[None] / 255
+    photo[..., :2, :2] = 0
+    made = []
+    for black in (0, 0.03, 0.1):
+        torch.manual_seed(0)
+        made.append(camera.recolour((black + (1 - black) * photo).expand(16, -1, -1, -1)))
+    assert torch.allclose(made[0], made[1], atol=1e-3)
+    assert torch.allclose(made[0], made[2], atol=1e-3)
+    assert made[0].amin((1, 2, 3)).std() > 0.005
+
+
+def test_reframing_moves_a_photo_and_its_depth_together():
+    torch.manual_seed(0)
+    pictures = torch.rand(8, 1, 24, 32).expand(-1, 4, -1, -1)
+    moved = camera.reframe(pictures, 0.5)
+    assert torch.equal(moved[:, 0], moved[:, 3])
+    assert int((moved != pictures).flatten(1).any(1).sum()) == 4
+
+
+def test_lamps_light_only_their_share_of_the_pictures():
+    torch.manual_seed(0)
+    light = lamp_light(torch.zeros(20, 3, 96, 128), 0.25)
+    assert 0 <= light.min() <= light.max() < 1
+    assert int((light.amax((1, 2, 3)) > 0.1).sum()) == int(light.flatten(1).any(1).sum()) == 5
+
+
+def test_pretrained_weights_move_a_twentieth_as_far():
+    fresh, pretrained = (torch.nn.Parameter(torch.zeros(3)) for _ in range(2))
+    optimiser = Optimiser([pretrained, fresh], True, [pretrained])
+    optimiser.load_state_dict(optimiser.state_dict())
+    optimiser.rate.fill_(0.1)
+    optimiser.step((fresh + pretrained).sum())
+    # Adam's first step is as long as its rate.
+    assert fresh.tolist() == pytest.approx([-0.1] * 3)
+    assert pretrained.tolist() == pytest.approx([-0.005] * 3)
+
+
+def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, tmp_path):
+    for folder in ("clear", *(f"real/{label}" for label in LABELS)):
+        shutil.copytree(photos, tmp_path / folder)
+    source, _ = material.materials(*read_folder(tmp_path), torch.device("cpu"), 0)
+    task = make_task("classifier", source, shipped("models"))
+    before = {name: value.clone() for name, value in task.state_dict().items()}
+    task.begin_training()
+    optimiser = Optimiser(task.parameters(), task.orthogonal, task.pretrained())
+    optimiser.rate.fill_(1e-3)
+    optimiser.step(task.loss(source))
+    moved = {name for name, value in task.state_dict().items() if not value.equal(before[name])}
+    assert moved == {name for name, _ in task.named_parameters()}
 
 
 def test_a_crop_never_mixes_two_pictures():

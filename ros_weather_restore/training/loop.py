@@ -77,7 +77,7 @@ class Job:
     def __init__(self, task: Task, material: Material, validation: Material, plan: Plan) -> None:
         self.task, self._material, self._validation, self._plan = task, material, validation, plan
         task.to(material.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimiser = Optimiser(task.parameters(), task.orthogonal)
+        self._optimiser = Optimiser(task.parameters(), task.orthogonal, task.pretrained())
         self._checkpoint = plan.checkpoint(task.name)
         self.steps, self.seconds, self.busy_seconds = 0, 0.0, 0.0
         self._before = validate(task, validation)

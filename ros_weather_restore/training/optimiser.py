@@ -15,24 +15,34 @@ MOMENTUM = 0.95
 WEIGHT_DECAY = 0.02
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NARROWEST_MATRIX = 16
+# Pretrained weights move this much more slowly, or they trade what they know for the few photos.
+GENTLE_SHARE = 0.05
 
 
 class Optimiser:
-    """Updates `parameters`; with `orthogonal` false, by AdamW alone."""
+    """Updates `parameters`; with `orthogonal` false, by AdamW alone; `pretrained` ones gently."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], orthogonal: bool) -> None:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], orthogonal: bool, pretrained: list[nn.Parameter]
+    ) -> None:
         self._parameters = [each for each in parameters if each.requires_grad]
+        gentle = [each for each in pretrained if each.requires_grad]
         alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
         others: list[Tensor] = []
         for each in self._parameters:
-            hidden = orthogonal and each.ndim == 4 and min(each.shape[:2]) >= NARROWEST_MATRIX
-            (alike[each.shape] if hidden else others).append(each)
+            if not any(each is other for other in gentle):
+                hidden = orthogonal and each.ndim == 4 and min(each.shape[:2]) >= NARROWEST_MATRIX
+                (alike[each.shape] if hidden else others).append(each)
         self._groups = list(alike.values())
         self._momenta = [torch.zeros_like(torch.stack(group).flatten(2)) for group in self._groups]
         self.rate = torch.zeros((), device=others[0].device)
-        gpu = self.rate.is_cuda
+        self._gentle_rate, gpu = torch.zeros_like(self.rate), self.rate.is_cuda
+        groups: list[dict[str, Any]] = [
+            {"params": gentle, "lr": self._gentle_rate},
+            {"params": others},
+        ]
         self._adam = torch.optim.AdamW(
-            others, self.rate, (0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True, capturable=gpu
+            groups, self.rate, (0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True, capturable=gpu
         )
 
     def step(self, loss: Tensor) -> None:
@@ -41,6 +51,7 @@ class Optimiser:
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = torch.nan_to_num(gradient, 0, 0, 0, out=torch.empty_like(parameter))
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        torch.mul(self.rate, GENTLE_SHARE, out=self._gentle_rate)
         self._adam.step()
         with torch.no_grad():
             for group, momentum in zip(self._groups, self._momenta, strict=True):
@@ -62,7 +73,8 @@ class Optimiser:
         """Go on from a checkpoint, which may be from another device."""
         groups = self._adam.state_dict()["param_groups"]
         self._adam.load_state_dict({"state": state["adam"]["state"], "param_groups": groups})
-        self._adam.param_groups[0]["lr"] = self.rate
+        gentle, others = self._adam.param_groups
+        gentle["lr"], others["lr"] = self._gentle_rate, self.rate
         for momentum, saved in zip(self._momenta, state["momenta"], strict=True):
             momentum.copy_(saved)
 

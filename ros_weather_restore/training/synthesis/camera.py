@@ -11,6 +11,9 @@ from ros_weather_restore.networks.dehazer import low_band, tone_curve
 from ros_weather_restore.networks.priors import luminance
 from ros_weather_restore.training.synthesis.draws import Draws
 
+# A picture whose darkest part is brighter than this is pale, not badly levelled.
+HIGHEST_BLACK = 0.12
+
 
 def vary_scene(picture: Tensor, amount: float = 1.0) -> Tensor:
     """Change exposure, white balance and saturation at random; a few turn monochrome."""
@@ -21,12 +24,46 @@ def vary_scene(picture: Tensor, amount: float = 1.0) -> Tensor:
     return torch.lerp(luminance(toned), toned, saturation).clamp(0, 1)
 
 
-def soften(picture: Tensor, share: float) -> Tensor:
-    """Blur a `share` of the pictures slightly."""
+def reframe(picture: Tensor, share: float) -> Tensor:
+    """Zoom into a `share` of the pictures, and stretch and tilt them a little."""
+    draw = Draws(len(picture), picture.device)
+    chosen, (height, width) = draw.some(share), picture.shape[2:]
+    across, tilt = draw.uniform(0.65, 1), draw.normal(0.07)
+    down = across * draw.normal(0.1).exp()
+    rows = [
+        [across, across * tilt * height / width, (1 - across) * draw.uniform(-1, 1)],
+        [-down * tilt * width / height, down, (1 - down) * draw.uniform(-1, 1)],
+    ]
+    matrix = torch.cat([each for row in rows for each in row], 1).view(-1, 2, 3)[chosen]
+    y, x = draw.axes((height, width))
+    x, y = (2 * x / width)[:, None], (2 * y / height)[..., None]
+    along_x, along_y, shift = matrix[:, None, None].unbind(-1)
+    grid = x * along_x + (y * along_y + shift)
+    moved = F.grid_sample(picture[chosen], grid, padding_mode="reflection", align_corners=False)
+    return picture.index_copy(0, chosen, moved)
+
+
+def recolour(picture: Tensor) -> Tensor:
+    """Give each picture a new black level and contrast, and some of them other hues.
+
+    A photo's own black level looks like thin haze. Left alone, it is learnt by heart.
+    """
+    draw = Draws(len(picture), picture.device)
+    black = F.avg_pool2d(picture, 2).amin((1, 2, 3), keepdim=True).clamp(max=HIGHEST_BLACK)
+    levelled = ((picture - black) / (1 - black)).clamp(1e-4, 1) ** draw.normal(0.12).exp()
+    turned = torch.where(draw.chance(0.5), levelled.roll(1, 1), levelled.roll(2, 1))
+    levelled = torch.lerp(levelled, turned, draw.uniform(0, 1) * draw.chance(0.3))
+    lift = 0.07 * draw.uniform(0, 1) ** 3
+    return lift + (1 - lift) * levelled
+
+
+def refocus(picture: Tensor, share: float, least: float, most: float) -> Tensor:
+    """Blur a `share` of the pictures by an amount of up to 1. Below 0, that sharpens them."""
     draw = Draws(len(picture), picture.device)
     chosen = draw.some(share)
-    softer = torch.lerp(picture[chosen], low_band(picture[chosen]), draw.uniform(0, 1)[chosen])
-    return picture.index_copy(0, chosen, softer)
+    amount = draw.uniform(least, most)[chosen]
+    changed = torch.lerp(picture[chosen], low_band(picture[chosen]), amount)
+    return picture.index_copy(0, chosen, changed.clamp(0, 1))
 
 
 def sensor_noise(picture: Tensor, share: float) -> Tensor:

@@ -1,9 +1,11 @@
-"""Small things that a restorer must keep: people from the air, poles, wires and lane marks."""
+"""Small things that a restorer must keep: people from the air, poles, wires, lane marks, lamps."""
 
 import torch
 from torch import Tensor
 
 from ros_weather_restore.training.synthesis.draws import Draws
+
+LAMPS = 3
 
 
 def add_objects(picture: Tensor, share: float) -> tuple[Tensor, Tensor]:
@@ -27,3 +29,18 @@ def add_objects(picture: Tensor, share: float) -> tuple[Tensor, Tensor]:
     grey = torch.where(draw.chance(0.55), draw.uniform(0.85, 1.05), draw.uniform(0.1, 0.85))
     colour = torch.where(draw.chance(0.25), draw.uniform(-0.2, 1.2, 3), grey).clamp(0, 1)
     return torch.lerp(picture, colour, mask), mask
+
+
+def lamp_light(pictures: Tensor, share: float) -> Tensor:
+    """Return the light (N, 3, H, W) of a few lamps that glow in fog, in a `share` of pictures."""
+    count, _, height, width = pictures.shape
+    chosen = Draws(count, pictures.device).some(share)
+    draw = Draws(len(chosen), pictures.device)
+    rows, columns = (axis / height for axis in draw.axes((height, width)))
+    down = rows - draw.uniform(-0.2, 0.4) - 0.04 * draw.normal(1, LAMPS)
+    across = columns - draw.uniform(-0.6, 0.6, LAMPS)
+    distance = (down * down + across * across) / draw.log_uniform(0.008, 0.05) ** 2
+    glow = draw.log_uniform(0.6, 4) * (draw.uniform(0.3, 1, LAMPS) / (1 + distance)).sum(1, True)
+    warmth = draw.uniform(0, 1)
+    colour = torch.cat([torch.ones_like(warmth), 1 - 0.8 * warmth**2, (1 - warmth) ** 2], 1)
+    return torch.zeros_like(pictures).index_copy_(0, chosen, 1 - (-glow * colour).exp())

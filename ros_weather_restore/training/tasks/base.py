@@ -29,6 +29,10 @@ class Task(nn.Module):
         """Whether the trained weights should replace those that training started from."""
         return next(iter(after.values())) > next(iter(before.values()))
 
+    def pretrained(self) -> list[nn.Parameter]:
+        """Return the parameters that come from a backbone."""
+        return []
+
     def begin_training(self) -> None:
         """Leave evaluation mode."""
         self.train()

@@ -1,9 +1,10 @@
 """Train the classifier on real photos' labels, and on synthetic weather's labels and strengths."""
 
+import math
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ros_weather_restore.networks.classifier import CROPS, VIEW, Classifier
@@ -17,9 +18,12 @@ from ros_weather_restore.training.synthesis.particles import add_rain, add_snow,
 from ros_weather_restore.training.tasks.base import Task, as_frames, batch_size, mixed_precision
 
 # How many of each source go into one round of a batch. The first two get synthetic weather.
-SOURCES = {"scenes": 7, "clear": 4, "haze": 2, "rain": 2, "snow": 1}
-# Synthetic weather weaker than this is too faint to count as present, or as absent.
-FAINTEST = {"haze": 0.22, "rain": 0.1, "snow": 0.12}
+SOURCES = {"scenes": 7, "clear": 3, "haze": 3, "rain": 2, "snow": 1}
+# Synthetic weather is absent below the first strength and present above the second. Clear
+# photos have some veil of their own, so thin haze can be told from them only by rote.
+DOUBTFUL = {"haze": (0.14, 0.28), "rain": (0.01, 0.1), "snow": (0.01, 0.12)}
+# The shares of a synthetic batch that get each kind. No picture gets both rain and snow.
+SHARES = {"haze": 0.4, "rain": 0.2, "snow": 0.2}
 UNKNOWN = -1.0
 
 
@@ -32,79 +36,106 @@ class Labelled:
     strength: Tensor
 
 
-def _synthetic(material: Material, source: str, count: int, clear_share: float) -> Labelled:
-    draw = Draws(count, material.device)
-    photo, depth = material.canvases[source].crops(count, CANVAS).split(3, 1)
-    scene, _ = add_objects(camera.vary_scene(photo), 0.15)
-    weather, kind = ~draw.chance(clear_share), draw.uniform(0, 1)
-    rain, snow = weather & (kind < 0.34), weather & (kind > 0.64)
-    hazy = add_haze(scene, depth, weather & (~(rain | snow) | draw.chance(0.35)))
-    picture, streaks = add_rain(hazy.picture, material.streaks, rain)
-    picture, flakes = add_snow(picture, material.flakes, snow)
-    density = 1 - hazy.transmission.mean((1, 2, 3))
-    strengths = [density, intensity(streaks, "rain"), intensity(flakes, "snow")]
-    present = [
-        torch.where(value > FAINTEST[name], 1, torch.where(value > 0.01, UNKNOWN, 0))
-        for name, value in zip(KINDS, strengths, strict=True)
-    ]
-    return Labelled(picture, torch.stack(present, 1), torch.stack(strengths, 1))
+def _photos(material: Material, source: str, count: int) -> Tensor:
+    return camera.reframe(material.canvases[source].crops(count, CANVAS), 0.4)
+
+
+def _presence(strength: Tensor, kind: str) -> Tensor:
+    absent, present = DOUBTFUL[kind]
+    return torch.where(strength > present, 1, (strength > absent) * UNKNOWN)
+
+
+def _with_particles(pictures: Tensor, material: Material, scale: float) -> tuple[Tensor, Tensor]:
+    """Add rain to some pictures and snow to others; return them and the intensities (N, 2)."""
+    count, device = len(pictures), pictures.device
+    free, strength = Draws(count, device).some(1), torch.zeros(2, count, device=device)
+    for row, (kind, add, atlas) in enumerate(
+        [("rain", add_rain, material.streaks), ("snow", add_snow, material.flakes)]
+    ):
+        # Only whole pictures can be chosen, so chance makes up the share.
+        expected = scale * SHARES[kind] * count
+        chosen, free = free[: math.ceil(expected)], free[math.ceil(expected) :]
+        if len(chosen):
+            present = Draws(len(chosen), device).chance(expected / len(chosen))
+            spoiled, layer = add(pictures[chosen], atlas, present)
+            pictures = pictures.index_copy(0, chosen, spoiled)
+            strength[row].index_copy_(0, chosen, intensity(layer, kind))
+    return pictures, strength.T
+
+
+def _synthetic(material: Material, photos: Tensor, scale: float = 1) -> Labelled:
+    """Put weather over `scale` times its usual share of the clear photos, which carry depth."""
+    photo, depth = photos.split(3, 1)
+    pictures, _ = add_objects(camera.vary_scene(photo), 0.15)
+    density = torch.zeros(len(photos), device=material.device)
+    if scale:
+        chosen = Draws(len(photos), material.device).some(scale * SHARES["haze"])
+        everywhere = Draws(len(chosen), material.device).chance(1)
+        hazy = add_haze(camera.recolour(pictures[chosen]), depth[chosen], everywhere, 0.65)
+        pictures = pictures.index_copy(0, chosen, hazy.picture)
+        density.index_copy_(0, chosen, 1 - hazy.transmission.mean((1, 2, 3)))
+    pictures, intensities = _with_particles(pictures, material, scale)
+    strength = torch.cat([density[:, None], intensities], 1)
+    present = [_presence(*each) for each in zip(strength.T, KINDS, strict=True)]
+    return Labelled(pictures, torch.stack(present, 1), strength)
 
 
 def _real(material: Material, label: str, count: int) -> Labelled:
     """Real weather has no known strength, and real rain and snow may or may not bring a veil."""
-    photos = camera.vary_scene(material.canvases[label].crops(count, CANVAS), 0.8)
+    photos = camera.vary_scene(_photos(material, label, count), 0.8)
     present = torch.zeros(count, len(KINDS), device=material.device)
     present[:, 0].fill_(UNKNOWN)
     present[:, KINDS.index(label)].fill_(1)
     strength = torch.where(present == 0, 0, UNKNOWN)
     if label == "haze":
         # Synthetic particles over real fog teach what a veil does not change.
-        draw = Draws(count, material.device)
-        rain = draw.chance(0.12)
-        photos, streaks = add_rain(photos, material.streaks, rain)
-        photos, flakes = add_snow(photos, material.flakes, ~rain & draw.chance(0.15))
-        for column, (kind, layer) in enumerate([("rain", streaks), ("snow", flakes)], 1):
-            strength[:, column] = value = intensity(layer, kind)
-            present[:, column] = torch.where(value > 2 * FAINTEST[kind], 1, (value > 0) * UNKNOWN)
+        photos, strength[:, 1:] = _with_particles(photos, material, 0.6)
+        for column, kind in enumerate(KINDS[1:], 1):
+            present[:, column] = _presence(strength[:, column] / 2, kind)
     return Labelled(photos, present, strength)
 
 
-def _views(pictures: Tensor) -> Tensor:
+def _views(pictures: Tensor, crops: int) -> Tensor:
     """Record the canvases as cameras of all qualities would, and cut the classifier's views."""
     count, device = len(pictures), pictures.device
-    pictures = camera.soften(pictures, 0.5)
+    pictures = camera.refocus(pictures, 0.5, 0, 1)
     pictures = camera.record(pictures + camera.sensor_noise(pictures, 0.25), 0.5, 20)
     thumbnails = F.avg_pool2d(pictures, CANVAS[0] // VIEW).unsqueeze(1)
     tiles = pictures.unfold(2, VIEW, VIEW).unfold(3, VIEW, VIEW).flatten(2, 3).transpose(1, 2)
-    chosen = torch.rand(tiles.shape[:2], device=device).argsort(1)[:, :CROPS]
-    crops = tiles[torch.arange(count, device=device)[:, None], chosen]
-    return as_frames(torch.cat([thumbnails, crops], 1).flatten(0, 1)).unflatten(0, (count, -1))
+    chosen = torch.rand(tiles.shape[:2], device=device).argsort(1)[:, :crops]
+    views = torch.cat([thumbnails, tiles[torch.arange(count, device=device)[:, None], chosen]], 1)
+    return as_frames(views.flatten(0, 1)).unflatten(0, (count, -1))
 
 
 class ClassifierTask(Task):
     """Cross-entropy on presence, and the error of each strength."""
 
-    rate = 5e-4
-    orthogonal = False
+    rate = 1.5e-3
 
     def __init__(self) -> None:
         super().__init__("classifier", Classifier())
 
-    def _logits(self, parts: list[Labelled], material: Material) -> Tensor:
-        views = _views(torch.cat([part.pictures for part in parts]))
+    def pretrained(self) -> list[nn.Parameter]:
+        return list(self.module.get_submodule("encoder.backbone").parameters())
+
+    def begin_training(self) -> None:
+        self.train()
+        self.module.get_submodule("encoder.backbone").eval()  # It keeps ImageNet's statistics.
+
+    def _logits(self, parts: list[Labelled], material: Material, crops: int = CROPS) -> Tensor:
+        views = _views(torch.cat([part.pictures for part in parts]), crops)
+        if material.device.type == "cpu":  # Its depthwise gradients are slower in bfloat16.
+            return self.module(views)
         with mixed_precision(material):
             return self.module(views).float()
 
     def loss(self, material: Material) -> Tensor:
         rounds = batch_size(material, 1, 3)
-        parts = [
-            _real(material, source, rounds * count)
-            if source in KINDS
-            else _synthetic(material, source, rounds * count, 0.35 if source == "scenes" else 0.6)
-            for source, count in SOURCES.items()
-            if source in material.canvases
-        ]
-        logits = self._logits(parts, material)
+        counts = {name: rounds * SOURCES[name] for name in material.canvases}
+        clear = [_photos(material, name, counts[name]) for name in counts if name not in KINDS]
+        parts = [_synthetic(material, torch.cat(clear))]
+        parts += [_real(material, name, counts[name]) for name in counts if name in KINDS]
+        logits = self._logits(parts, material, batch_size(material, CROPS // 2, CROPS))
         present = torch.cat([part.present for part in parts])
         strength = torch.cat([part.strength for part in parts])
         smoothed = present.clamp(0.004, 0.985)
@@ -115,11 +146,11 @@ class ClassifierTask(Task):
     def scores(self, material: Material) -> dict[str, Tensor]:
         count = batch_size(material, 8, 32)
         parts = {
-            "synthetic": _synthetic(material, "scenes", count, 0),
-            "clear": _synthetic(material, "scenes", count, 1),
+            "synthetic": _synthetic(material, _photos(material, "scenes", count), 2),
+            "clear": _synthetic(material, _photos(material, "scenes", count), 0),
         }
         if "clear" in material.canvases:
-            parts["look-alike"] = _synthetic(material, "clear", count, 1)
+            parts["look-alike"] = _synthetic(material, _photos(material, "clear", count), 0)
         parts |= {kind: _real(material, kind, count) for kind in KINDS if kind in material.canvases}
         right = {}
         for name, part in parts.items():

@@ -35,7 +35,8 @@ def particle_batch(material: Material, kind: str, count: int) -> tuple[Tensor, T
     """Return inputs, targets and the masks of objects to keep. A target keeps its veil."""
     draw = Draws(count, material.device)
     photo, depth = material.details.crops(count, CROP).split(3, 1)
-    scene, veiled = camera.vary_scene(photo, 0.7), draw.some(0.15)
+    # Many cameras sharpen, and their foliage then looks like streaks or flakes.
+    scene, veiled = camera.vary_scene(camera.refocus(photo, 0.25, -1.5, 0), 0.7), draw.some(0.15)
     scene[veiled] = add_haze(scene[veiled], depth[veiled], draw.chance(1)[veiled]).picture
     scene, objects = add_objects(scene, 0.3)
     present = draw.chance(0.93)
