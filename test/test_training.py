@@ -22,6 +22,7 @@ from ros_weather_restore.training.optimiser import Optimiser
 from ros_weather_restore.training.synthesis import add_weather, camera
 from ros_weather_restore.training.synthesis.objects import lamp_light
 from ros_weather_restore.training.tasks import make_task
+from ros_weather_restore.training.tasks.haze_losses import smudges
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +94,14 @@ def test_lamps_light_only_their_share_of_the_pictures():
     light = lamp_light(torch.zeros(20, 3, 96, 128), 0.25)
     assert 0 <= light.min() <= light.max() < 1
     assert int((light.amax((1, 2, 3)) > 0.1).sum()) == int(light.flatten(1).any(1).sum()) == 5
+
+
+def test_more_contrast_is_no_smudge_but_a_dark_patch_in_the_sky_is():
+    ramp = torch.linspace(0.4, 0.6, 64).expand(1, 3, 48, 64)
+    patched = ramp.clone()
+    patched[..., 8:24, 16:32] -= 0.1
+    assert float(smudges(ramp, 3 * ramp - 1)) == 0
+    assert float(smudges(ramp, patched)) > 0.005
 
 
 def test_pretrained_weights_move_a_twentieth_as_far():

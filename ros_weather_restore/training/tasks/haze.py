@@ -116,4 +116,4 @@ def _synthetic_loss(batch: Hazy, lifted: Tensor, maps: Tensor) -> tuple[Tensor, 
 
 def _fog_loss(real: Tensor, maps: Tensor) -> Tensor:
     lifted = lift_veil(real, maps)
-    return unpaired_loss(real, lifted, expose(lifted, maps)) + 1.2 * roughness(maps)
+    return unpaired_loss(real, lifted, expose(lifted, maps)) + 0.7 * roughness(maps)

@@ -10,6 +10,7 @@ from ros_weather_restore.networks.priors import dark_channel, guided_coefficient
 # The RMS of `_detail` in a textured region of a clear photo, and the most that fog's is raised.
 CLEAR_DETAIL = 0.025
 MOST_GAIN = 3.5
+SMUDGE_WEIGHT = 9
 
 
 def paired_loss(output: Tensor, target: Tensor) -> Tensor:
@@ -51,7 +52,17 @@ def unpaired_loss(hazy: Tensor, lifted: Tensor, output: Tensor) -> Tensor:
     dark = (least - restored).relu().mean()
     tint = (_cast(after) - _cast(before) - 0.003).relu().mean()
     harm = 10 * invented + 0.1 * noise + 3 * clipped + 1.5 * dark + 5 * tint
-    return shadows + 0.8 * contrast + harm
+    return 0.7 * shadows + 0.8 * contrast + harm + SMUDGE_WEIGHT * smudges(before, after)
+
+
+def smudges(before: Tensor, after: Tensor) -> Tensor:
+    """Return how much coarse shading is new: it runs against the input's, or far outgrows it."""
+    old, new = (F.avg_pool2d(luminance(picture), 4) for picture in (before, after))
+    excess = []
+    for axis in (2, 3):
+        most, slope = MOST_GAIN * old.diff(dim=axis), new.diff(dim=axis)
+        excess.append((slope - slope.clamp(most.clamp(max=0), most.clamp(min=0))).abs().mean())
+    return excess[0] + excess[1]
 
 
 def roughness(maps: Tensor) -> Tensor:
