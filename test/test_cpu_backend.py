@@ -15,12 +15,13 @@ from ros_weather_restore import Restorer
 from ros_weather_restore.backends.base import Pace
 from ros_weather_restore.backends.cpu import CpuBackend
 from ros_weather_restore.backends.engines import Order
-from ros_weather_restore.backends.kernel_compiler import KernelCompiler
+from ros_weather_restore.backends.kernel_compiler import ParticleCompiler, VeilCompiler
 from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain
 from ros_weather_restore.errors import BackendError, StageError
-from ros_weather_restore.networks import dehazer
+from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.base import Graph
+from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.training.synthesis import add_weather
 
 CLEAR = data.astronaut()[:301, :443]
@@ -48,10 +49,10 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "ros_weather_restore"
 
 
-def test_the_kernel_equals_torch_at_any_size_and_thread_count():
+def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
     torch.manual_seed(0)
     sizes = [(1, 1), (1, 77), (77, 1), (96, 128), (701, 903), *torch.randint(2, 300, (10, 2))]
-    kernels = [KernelCompiler(threads).open(b"") for threads in (1, 3)]
+    kernels = [VeilCompiler(threads).open(b"") for threads in (1, 3)]
     for height, width in sizes:
         frame = torch.randint(256, (height, width, 3), dtype=torch.uint8)
         maps, weight = torch.rand(1, dehazer.MAP_CHANNELS, *dehazer.THUMBNAIL), torch.rand(1)
@@ -61,6 +62,24 @@ def test_the_kernel_equals_torch_at_any_size_and_thread_count():
             difference = (kernel(frame, maps, weight) - expected).abs()
             assert difference.max() <= 1
             assert difference.sum() <= 1 + 0.01 * frame.numel()
+
+
+@pytest.mark.parametrize("kind", ["rain", "snow"])
+def test_the_particle_kernel_equals_torch_at_any_size_and_thread_count(kind):
+    torch.manual_seed(0)
+    remover = weights.load(ParticleRemover("fast"), f"{kind}_fast")
+    compilers = [ParticleCompiler(threads) for threads in (1, 3)]
+    kernels = [each.open(each.build(remover, [], True)) for each in compilers]
+    photo = torch.from_numpy(add_weather(data.astronaut(), kind, 0.6))
+    sizes = [(1, 1), (1, 13), (13, 1), (32, 32), *torch.randint(2, 20, (8, 2))]
+    frames = [photo[: 16 * height, : 16 * width] for height, width in sizes]
+    for frame in [*frames, torch.zeros_like(photo[:48]), torch.full_like(photo[:48], 255)]:
+        weight = 0.25 + 0.75 * torch.rand(1)
+        expected = run_plain(remover, frame, weight).int()
+        for kernel in kernels:
+            difference = (kernel(frame, weight) - expected).abs()
+            assert difference.max() <= 1
+            assert difference.sum() <= 1 + 0.001 * frame.numel()
 
 
 @pytest.mark.parametrize(

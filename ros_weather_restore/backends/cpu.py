@@ -1,4 +1,4 @@
-"""The `cpu` backend: OpenVINO for the networks, a Numba kernel for the veil, torch meanwhile."""
+"""The `cpu` backend: OpenVINO, Numba kernels where they are faster, and torch meanwhile."""
 
 import warnings
 
@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Box, Compiler, Runner
-from ros_weather_restore.backends.kernel_compiler import KernelCompiler
-from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler
+from ros_weather_restore.backends.kernel_compiler import ParticleCompiler, VeilCompiler
+from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler, has_bfloat16
 from ros_weather_restore.backends.reference import run_plain, trait
 from ros_weather_restore.backends.tuning import Tuned, Tuning
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilRemover
+from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.result import Pixels
 
 # No stage writes to its input, so a view of a read-only message is safe.
@@ -44,12 +45,7 @@ class CpuBackend(Tuning):
         return torch.from_numpy(cv2.resize(sampled, size[::-1], interpolation=cv2.INTER_AREA))
 
     def load(self, module: nn.Module) -> Runner:
-        # The networks that see only thumbnails are too small to share between cores.
-        threads = 1 if trait(module, "fixed_size") else self._threads
-        compiler: Compiler = OpenVinoCompiler(threads, trait(module, "bears_bfloat16"))
-        if isinstance(module, VeilRemover):
-            compiler = KernelCompiler(self._threads)
-        tuned = Tuned(self, compiler, module)
+        tuned = Tuned(self, self._compiler(module), module)
 
         def run(*inputs: Tensor) -> Tensor:
             engine = tuned.engine(inputs)
@@ -58,3 +54,12 @@ class CpuBackend(Tuning):
             return to_bytes(output) if unrounded else output
 
         return run
+
+    def _compiler(self, module: nn.Module) -> Compiler:
+        if isinstance(module, VeilRemover):
+            return VeilCompiler(self._threads)
+        if isinstance(module, ParticleRemover) and module.tier == "fast" and not has_bfloat16():
+            return ParticleCompiler(self._threads)
+        # The networks that see only thumbnails are too small to share between cores.
+        threads = 1 if trait(module, "fixed_size") else self._threads
+        return OpenVinoCompiler(threads, trait(module, "bears_bfloat16"))

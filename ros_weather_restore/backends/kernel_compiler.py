@@ -1,27 +1,27 @@
-"""The veil kernel behind the compilers' interface. Numba caches the machine code itself."""
+"""The Numba kernels behind the compilers' interface. Numba caches the machine code itself."""
 
-import hashlib
-import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from ros_weather_restore.backends.bands import Bands
 from ros_weather_restore.backends.base import Runner
 from ros_weather_restore.networks.dehazer import MAP_CHANNELS, THUMBNAIL
-
-# A smaller share of a frame is done sooner than a thread wakes.
-PIXELS_A_THREAD = 200_000
+from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
 
 
 @dataclass(frozen=True)
 class KernelCompiler:
-    """Its engine only records that the kernel was compiled and has matched the reference."""
+    """Its engine holds the weights, and records that the kernels compiled and matched torch.
+
+    `open` imports the kernels, which is slow, and runs them once, which loads their code.
+    """
 
     threads: int
     device: str = "cpu"
@@ -29,31 +29,41 @@ class KernelCompiler:
     gains_from_size: bool = False
 
     def identity(self) -> str:
-        source = Path(__file__).with_name("veil_kernel.py")
-        code = hashlib.sha256(source.read_bytes()).hexdigest()
-        return f"{version('numba')} {source} {source.stat().st_mtime} {code}"
+        sources = sorted(Path(__file__).parent.glob("*_kernel*.py"))
+        return f"{version('numba')} {[(str(each), each.stat().st_mtime) for each in sources]}"
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
-        return b"verified"
+        return safetensors.torch.save(module.state_dict())
+
+
+class VeilCompiler(KernelCompiler):
+    """For the VeilRemover."""
 
     def open(self, engine: bytes) -> Runner:
-        from ros_weather_restore.backends.veil_kernel import remove_veil_rows  # slow to import
+        from ros_weather_restore.backends.veil_kernel import remove_veil_rows
 
-        helpers = ThreadPoolExecutor(max(1, self.threads - 1), "veil")
+        bands = Bands(self.threads)
 
         def run(frame: Tensor, maps: Tensor, weight: Tensor) -> Tensor:
-            height, width, _ = frame.shape
-            rows = np.ascontiguousarray(frame.numpy()).reshape(height, -1)
+            rows = np.ascontiguousarray(frame.numpy()).reshape(len(frame), -1)
             output = np.empty_like(rows)
             shared = (rows, np.ascontiguousarray(maps.numpy()[0]), weight.item(), output)
-            parts = max(1, min(self.threads, height, height * width // PIXELS_A_THREAD))
-            own, *others = itertools.pairwise(height * k // parts for k in range(parts + 1))
-            running = [helpers.submit(remove_veil_rows, *shared, *band) for band in others]
-            remove_veil_rows(*shared, *own)
-            for each in running:
-                each.result()
-            return torch.from_numpy(output.reshape(height, width, 3))
+            bands.run(remove_veil_rows, len(rows), rows.size, *shared)
+            return torch.from_numpy(output).reshape(frame.shape)
 
         maps = torch.ones(1, MAP_CHANNELS, *THUMBNAIL)
-        run(torch.zeros(1, 1, 3, dtype=torch.uint8), maps, torch.ones(1))  # loads the code now
+        run(torch.zeros(1, 1, 3, dtype=torch.uint8), maps, torch.ones(1))
+        return run
+
+
+class ParticleCompiler(KernelCompiler):
+    """For the fast tier's ParticleRemover."""
+
+    def open(self, engine: bytes) -> Runner:
+        from ros_weather_restore.backends.particle_kernel import ParticleKernel
+
+        remover = ParticleRemover("fast").requires_grad_(False)
+        remover.load_state_dict(safetensors.torch.load(engine))
+        run = ParticleKernel(remover, Bands(self.threads))
+        run(torch.zeros(SIZE_MULTIPLE, SIZE_MULTIPLE, 3, dtype=torch.uint8), torch.ones(1))
         return run

@@ -1,22 +1,12 @@
 """networks.dehazer.VeilRemover as one pass over the bytes, for the CPU. A test keeps them equal."""
 
-from typing import Any
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ros_weather_restore.backends.jit import Floats, f32, kernel
 from ros_weather_restore.networks.dehazer import AIRLIGHT, APPLIED, DETAIL_FLOOR, GUIDE, SLOPE, TONE
 from ros_weather_restore.networks.priors import TRANSMISSION_FLOOR
-from ros_weather_restore.paths import cache_folder
 from ros_weather_restore.result import Pixels
-
-Floats = NDArray[np.float32]
-f32 = np.float32
-# Beside the other engines, so that keeping one folder keeps them all.
-config: Any = numba.config
-config.CACHE_DIR = config.CACHE_DIR or str(cache_folder() / "numba")
-kernel = numba.njit(nogil=True, fastmath=True, error_model="numpy", cache=True)
 
 
 @kernel

@@ -12,6 +12,8 @@ TIERS = {
     "quality": (2, ((32, 1, 2), (64, 2, 2), (96, 2, 1), (96, 1, 0))),
 }
 SIZE_MULTIPLE = 16
+# These bring the layers' inputs and outputs to about 1.
+INPUT_SCALE, GAIN_SCALE, OFFSET_SCALE = 1 / 64, 1 / 4, 16
 
 
 class ParticleRemover(Graph):
@@ -21,6 +23,7 @@ class ParticleRemover(Graph):
 
     def __init__(self, tier: str) -> None:
         super().__init__()
+        self.tier = tier
         self.block, levels = TIERS[tier]
         values, width = 3 * self.block**2, levels[0][0]
         kernel = 1 if tier == "fast" else 3
@@ -50,7 +53,7 @@ class ParticleRemover(Graph):
         # (out, row and run, k, k) becomes (out, run, k and row, k).
         kernel = self.stem.weight.unflatten(1, (block, run)).permute(0, 2, 3, 1, 4).flatten(2, 3)
         margin = self.stem.kernel_size[0] // 2
-        stem = (kernel / 64, self.stem.bias, (block, 1), (block * margin, margin))
+        stem = (kernel * INPUT_SCALE, self.stem.bias, (block, 1), (block * margin, margin))
         features = self.body(F.conv2d(runs.permute(0, 3, 1, 2), *stem))
 
         def share(layer: nn.Conv2d, row: int, scale: float) -> Tensor:
@@ -61,6 +64,6 @@ class ParticleRemover(Graph):
         lines, restored = frame.reshape(-1, height // block, block, 3 * width), []
         for row in range(block):
             pixels = lines[:, :, row].to(self.dtype)
-            change = share(self.gain, row, 1 / 4) * (pixels - 128) + share(self.offset, row, 16)
-            restored.append(pixels + change * weight.to(self.dtype))
+            gain, offset = share(self.gain, row, GAIN_SCALE), share(self.offset, row, OFFSET_SCALE)
+            restored.append(pixels + (gain * (pixels - 128) + offset) * weight.to(self.dtype))
         return restored
