@@ -58,27 +58,31 @@ class Observer:
         A single view is encoded on a spare core while the frame is restored, and counts from the
         next frame on.
         """
-        if self._running is not None:
-            self._running.exception()  # The encoder takes one view at a time.
-        if sightings.awaited is not None:
-            (index, future), sightings.awaited = sightings.awaited, None
-            sightings.features[0, index] = future.result()[0]
         due = math.ceil(VIEWS * min(1, elapsed / REFRESH_SECONDS))
-        for _ in range(due):
-            index, sightings.turn = sightings.turn, (sightings.turn + 1) % VIEWS
-            box = view_box(index, frame.shape[0], frame.shape[1])
-            view = self._backend.view(frame, box, (VIEW, VIEW))
-            if due == 1 and self._backend.has_spare_core:
-                self._running = self._aside.submit(self._encode, view[None])
-                sightings.awaited = index, self._running
-            else:
-                sightings.features[0, index] = self._encode(view[None])[0]
-            if index == 0:
-                sightings.brightness, sightings.detail = _visibility(view)
+        views = [self._next_view(frame, sightings) for _ in range(due)]
+        awaited, sightings.awaited = sightings.awaited, None
+        if due == 1 and self._backend.has_spare_core:
+            index, view = views.pop()
+            self._running = self._aside.submit(self._encode, view)
+            sightings.awaited = index, self._running
+        elif self._running is not None:
+            self._running.exception()  # The encoder takes one view at a time.
+        if awaited is not None:
+            sightings.features[0, awaited[0]] = awaited[1].result()[0]
+        for index, view in views:
+            sightings.features[0, index] = self._encode(view)[0]
         logits = self._classifier.judge(sightings.features)[0]
         presence, strengths = logits[0].tolist(), logits[1].sigmoid().tolist()
         require_finite(math.isfinite(sum(presence) + sum(strengths)))
         return Observation(presence, strengths, sightings.brightness, sightings.detail)
+
+    def _next_view(self, frame: Tensor, sightings: Sightings) -> tuple[int, Tensor]:
+        index, sightings.turn = sightings.turn, (sightings.turn + 1) % VIEWS
+        box = view_box(index, frame.shape[0], frame.shape[1])
+        view = self._backend.view(frame, box, (VIEW, VIEW))
+        if index == 0:
+            sightings.brightness, sightings.detail = _visibility(view)
+        return index, view[None]
 
 
 def _visibility(thumbnail: Tensor) -> tuple[float, float]:
