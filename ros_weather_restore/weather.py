@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from ros_weather_restore.result import KINDS, Weather
 
 # In logits. An output fires above its threshold, and stops once it is HYSTERESIS below.
-THRESHOLDS = {"haze": 0.5, "rain": -0.5, "snow": -0.5}
+THRESHOLDS = {"haze": 1.5, "rain": -1.0, "snow": -0.5}
 HYSTERESIS = 2.0
 LOGIT_LIMIT = 5.0
 # A stage that has barely fired acts gently, and in full from this far above its threshold.
 GENTLEST = 0.25
-CERTAIN = 2.0
+CERTAIN = 1.5
 
 SMOOTHING_SECONDS = 0.3
 FADE_SECONDS = 0.4
