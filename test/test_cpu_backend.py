@@ -172,6 +172,19 @@ def test_a_restorer_contacts_nobody_and_leaves_the_home_folder_alone(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_plain_torch_serves_when_openvino_cannot_be_imported(cache):
+    program = """if True:
+        import sys
+        sys.modules["openvino"] = None
+        from ros_weather_restore import Restorer
+        from skimage import data
+        restorer = Restorer("rain", backend="cpu", build_engines=False)
+        print(restorer(data.astronaut()).applied[0], "openvino" in restorer.pending["ViewEncoder"])
+    """
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert ended.stdout.decode().strip() == "rain True", ended.stderr.decode()
+
+
 def test_prepare_names_every_engine_that_it_could_not_get(cache):
     with pytest.raises(BackendError, match=r"ViewEncoder: no engine.*ParticleRemover: no engine"):
         Restorer("rain", backend="cpu", build_engines=False).prepare(64, 48)

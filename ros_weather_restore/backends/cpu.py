@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Box, Compiler, Runner
 from ros_weather_restore.backends.kernel_compiler import ParticleCompiler, VeilCompiler
-from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler, has_bfloat16
+from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain, trait
 from ros_weather_restore.backends.tuning import Tuned, Tuning
-from ros_weather_restore.networks.base import to_bytes
+from ros_weather_restore.networks.base import cpu_has_bfloat16, to_bytes
 from ros_weather_restore.networks.dehazer import VeilRemover
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.result import Pixels
@@ -58,7 +58,7 @@ class CpuBackend(Tuning):
     def _compiler(self, module: nn.Module) -> Compiler:
         if isinstance(module, VeilRemover):
             return VeilCompiler(self._threads)
-        if isinstance(module, ParticleRemover) and module.tier == "fast" and not has_bfloat16():
+        if isinstance(module, ParticleRemover) and module.tier == "fast" and not cpu_has_bfloat16():
             return ParticleCompiler(self._threads)
         # The networks that see only thumbnails are too small to share between cores.
         threads = 1 if trait(module, "fixed_size") else self._threads

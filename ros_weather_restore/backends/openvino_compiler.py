@@ -27,11 +27,6 @@ def _openvino() -> tuple[Any, Any]:
     return openvino, openvino.Core()
 
 
-def has_bfloat16() -> bool:
-    """Return whether this processor computes in bfloat16."""
-    return "BF16" in _openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-
-
 class _Rounded(nn.Module):
     def __init__(self, module: Graph) -> None:
         super().__init__()
@@ -57,9 +52,10 @@ class OpenVinoCompiler:
         return f"{self} {openvino.__version__} {[core.get_property('CPU', f) for f in facts]}"
 
     def _options(self) -> dict[str, object]:
+        able = "BF16" in _openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         return {
             "INFERENCE_NUM_THREADS": self.threads,
-            "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 and has_bfloat16() else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 and able else "f32",
             "ENABLE_CPU_PINNING": False,  # The detector shares these cores.
         }
 

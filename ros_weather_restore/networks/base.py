@@ -10,6 +10,11 @@ def to_bytes(frame: Tensor) -> Tensor:
     return (frame + 0.5).clamp(0, 255).to(torch.uint8).contiguous()
 
 
+def cpu_has_bfloat16() -> bool:
+    """Return whether this processor computes in bfloat16."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 class Graph(nn.Module):
     """A module that says how it may be compiled. A plain nn.Module gets these defaults.
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ros_weather_restore.networks.base import cpu_has_bfloat16
 from ros_weather_restore.training.material import Material
 
 
@@ -46,7 +47,7 @@ def batch_size(material: Material, on_cpu: int, on_gpu: int) -> int:
 def mixed_precision(material: Material) -> torch.autocast:
     """Run convolutions in bfloat16 where the hardware has it."""
     device = material.device.type
-    native = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    native = device == "cuda" or cpu_has_bfloat16()
     return torch.autocast(device, torch.bfloat16, enabled=native, cache_enabled=False)
 
 
