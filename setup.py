@@ -16,7 +16,7 @@ setup(
     description="Remove haze, rain and snow from a ROS 2 camera topic in real time",
     license="Apache-2.0",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "recordings/templates/*"]},
+    package_data={NAME: ["py.typed", "recordings/reports/templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

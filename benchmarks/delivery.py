@@ -9,7 +9,7 @@ import sys
 import time
 
 from ros_weather_restore import Restorer
-from ros_weather_restore.media.encodings import Frame
+from ros_weather_restore.messages.encodings import Frame
 from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import Camera, paced
 from ros_weather_restore.ros.tools.listener import Listener, wait_for

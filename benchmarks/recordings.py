@@ -16,12 +16,12 @@ from tempfile import TemporaryDirectory
 from ros_weather_restore import Restorer
 from ros_weather_restore.cli.options import add_settings
 from ros_weather_restore.evaluation.tables import table
-from ros_weather_restore.media.frames import fail
-from ros_weather_restore.memory import keep_frame_memory
 from ros_weather_restore.recordings.command import Faults, add_recording_options, request_from
+from ros_weather_restore.recordings.frames import fail
 from ros_weather_restore.recordings.jobs import Request, open_job
-from ros_weather_restore.recordings.pipeline import Streams, overlapped
+from ros_weather_restore.recordings.prefetch import Streams, overlapped
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.memory import keep_frame_memory
 
 PARTS = ("read", "restore", "write")
 ROUNDS = 2

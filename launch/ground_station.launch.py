@@ -5,7 +5,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from ros_weather_restore.paths import shipped
+from ros_weather_restore.system.paths import shipped
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -6,7 +6,7 @@ from launch_ros.actions import SetRemap
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchDescription
-from ros_weather_restore.paths import shipped
+from ros_weather_restore.system.paths import shipped
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -11,10 +11,10 @@ from launch.events.process import ProcessExited, ShutdownProcess
 from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
-from ros_weather_restore.paths import PACKAGE, shipped
 from ros_weather_restore.ros import dds
-from ros_weather_restore.ros.launching import ARGUMENTS, Plan
+from ros_weather_restore.ros.launch.plan import ARGUMENTS, Plan
 from ros_weather_restore.ros.options import CANNOT_START, NODE_NAME
+from ros_weather_restore.system.paths import PACKAGE, shipped
 
 RESPAWN_DELAY_S = 0.3
 

@@ -5,8 +5,8 @@ from launch.substitutions import PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
 
 from launch import Action, LaunchContext, LaunchDescription
-from ros_weather_restore.paths import shipped
-from ros_weather_restore.ros.launching import Plan, absolute
+from ros_weather_restore.ros.launch.plan import Plan, absolute
+from ros_weather_restore.system.paths import shipped
 
 
 def generate_launch_description() -> LaunchDescription:

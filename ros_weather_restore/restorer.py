@@ -16,12 +16,13 @@ from torch import Tensor
 from ros_weather_restore.backends import BEST_FIRST
 from ros_weather_restore.backends.base import Pace
 from ros_weather_restore.errors import BackendError, FrameError, SettingsError, StageError
+from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
 from ros_weather_restore.networks.dehazer import THUMBNAIL
-from ros_weather_restore.observer import Sightings
-from ros_weather_restore.pipeline import Pipeline
-from ros_weather_restore.result import KINDS, MAX_SIDE, Pixels, Result, Weather
+from ros_weather_restore.result import KINDS, Result, Weather
 from ros_weather_restore.settings import Settings
-from ros_weather_restore.weather import Clock, Tracker, share_after
+from ros_weather_restore.stages.network_set import Pipeline
+from ros_weather_restore.weather.observer import Sightings
+from ros_weather_restore.weather.tracker import Clock, Tracker, share_after
 
 FAILURES_BEFORE_FALLBACK = 3
 NOT_MEASURED = Weather("clear", 0.0, 0.0, 0.0, 0.0)

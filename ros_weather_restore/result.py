@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from ros_weather_restore.imaging.pixels import Pixels
 
 KINDS = ("haze", "rain", "snow")
 LABELS = ("clear", *KINDS)
-MAX_SIDE = 8192
 
 
 @dataclass(frozen=True)

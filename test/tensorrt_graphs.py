@@ -13,8 +13,6 @@ from ros_weather_restore.backends.reference import (
     run_plain,
     trait,
 )
-from ros_weather_restore.methods.ddap import PriorEstimator
-from ros_weather_restore.methods.network import FrameNetwork
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.classifier import VIEW, Classifier
 from ros_weather_restore.networks.dehazer import (
@@ -26,7 +24,9 @@ from ros_weather_restore.networks.dehazer import (
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
 from ros_weather_restore.networks.weights import load
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.stages.methods.ddap import PriorEstimator
+from ros_weather_restore.stages.methods.network import FrameNetwork
+from ros_weather_restore.synthesis import add_weather
 
 PARTICLES = [f"{kind}_{tier}" for kind in ("rain", "snow") for tier in TIERS]
 OURS = ["encoder", "estimator", "ddap", "smoother", "veil", *PARTICLES]

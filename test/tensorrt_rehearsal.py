@@ -24,7 +24,7 @@ import torch
 from tensorrt_graphs import REAL, difference, graph, picture
 from tensorrt_layers import evaluate
 
-from ros_weather_restore.backends.tensorrt_compiler import TensorRtCompiler, engine_inputs
+from ros_weather_restore.backends.gpu.tensorrt_compiler import TensorRtCompiler, engine_inputs
 from ros_weather_restore.errors import BackendError
 
 BUILD = tensorrt_rtx.Builder.build_serialized_network

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
 
-from ros_weather_restore import methods
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.evaluation.samples import spread_of_stream
+from ros_weather_restore.stages import methods
 
 CLEAR = np.ascontiguousarray(data.coffee()[::5, ::5])
 HAZY = (0.5 * CLEAR + 110).astype(np.uint8)

@@ -13,16 +13,16 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.backends.base import Pace
-from ros_weather_restore.backends.cpu import CpuBackend
-from ros_weather_restore.backends.engines import Order
-from ros_weather_restore.backends.kernel_compiler import ParticleCompiler, VeilCompiler
-from ros_weather_restore.backends.openvino_compiler import OpenVinoCompiler
+from ros_weather_restore.backends.cache.engines import Order
+from ros_weather_restore.backends.cpu.backend import CpuBackend
+from ros_weather_restore.backends.cpu.kernel_compiler import ParticleCompiler, VeilCompiler
+from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain
 from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.base import Graph
 from ros_weather_restore.networks.particles import ParticleRemover
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.synthesis import add_weather
 
 CLEAR = data.astronaut()[:301, :443]
 

@@ -14,9 +14,14 @@ from skimage import data
 
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
-from ros_weather_restore.evaluation.boxes import Matches, Truth
-from ros_weather_restore.evaluation.detection import score_detector
-from ros_weather_restore.evaluation.detectors import DETR, Detection, DetectorError, load_detector
+from ros_weather_restore.evaluation.detection.boxes import Matches, Truth
+from ros_weather_restore.evaluation.detection.detectors import (
+    DETR,
+    Detection,
+    DetectorError,
+    load_detector,
+)
+from ros_weather_restore.evaluation.detection.scores import score_detector
 
 CLASSES = {"person": 1, "car": 3, "truck": 8}
 BLACK = np.zeros((32, 32, 3), np.uint8)
@@ -154,5 +159,5 @@ def test_detr_finds_the_astronaut_and_remembers_her(tmp_path, monkeypatch):
     best = max(found, key=lambda each: each.score)
     assert (best.label, best.score) == ("person", pytest.approx(1, abs=0.05))
     assert best.box == pytest.approx((20, 15, 365, 510), abs=20)
-    monkeypatch.setattr("ros_weather_restore.evaluation.detr.Detr._detect", None)
+    monkeypatch.setattr("ros_weather_restore.evaluation.detection.detr.Detr._detect", None)
     assert load_detector(DETR, remember=True)(data.astronaut()) == found

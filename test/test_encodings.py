@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.media.encodings import Frame, decode
-from ros_weather_restore.media.pixel_formats import FORMATS
+from ros_weather_restore.messages.encodings import Frame, decode
+from ros_weather_restore.messages.pixel_formats import FORMATS
 
 COLOURS = np.array([[[200, 40, 30], [30, 180, 60]], [[40, 60, 210], [220, 210, 90]]], np.uint8)
 SCENE = cv2.resize(COLOURS, (64, 48))

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.errors import StageError, WeightsError
-from ros_weather_restore.methods.exported import ExportedNetwork
-from ros_weather_restore.stages.network import Side
+from ros_weather_restore.stages.methods.exported import ExportedNetwork
+from ros_weather_restore.stages.tiling import Side
 
 AUTO = {2: Dim.AUTO, 3: Dim.AUTO}
 EIGHTS = {2: 8 * Dim("rows", min=2, max=512), 3: 8 * Dim("columns", min=2, max=512)}

@@ -8,11 +8,11 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.backends import open_backend
-from ros_weather_restore.backends.cpu import CpuBackend
+from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.backends.reference import run_plain
 from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks.base import Graph
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.synthesis import add_weather
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 CLEAR = data.astronaut()[:301, :443]

@@ -6,7 +6,7 @@ from pathlib import Path
 import ros_weather_restore
 
 PACKAGE = Path(ros_weather_restore.__file__).parent
-GROUND_ONLY = ("training", "evaluation", "cli", "recordings", "ros.tools", "doctor", "__main__")
+GROUND_ONLY = ("training", "evaluation", "cli", "recordings", "ros.tools", "synthesis", "__main__")
 
 
 def imports():
@@ -27,5 +27,5 @@ def test_only_ros_imports_rclpy():
 
 def test_the_flight_path_imports_no_ground_tools():
     flight = [(module, name) for module, name in imports() if not module.startswith(GROUND_ONLY)]
-    assert ("restorer", "pipeline.Pipeline") in flight
+    assert ("restorer", "stages.network_set.Pipeline") in flight
     assert [(module, name) for module, name in flight if name.startswith(GROUND_ONLY)] == []

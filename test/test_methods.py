@@ -7,12 +7,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ros_weather_restore import Restorer, methods
+from ros_weather_restore import Restorer
 from ros_weather_restore.backends import open_backend
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.methods import gamma_prior, haze_lines, tarel
-from ros_weather_restore.methods.network import as_picture
 from ros_weather_restore.networks.published import NETWORKS
+from ros_weather_restore.stages import methods
+from ros_weather_restore.stages.methods import gamma_prior, haze_lines, tarel
+from ros_weather_restore.stages.methods.network import as_picture
 
 KIND_OF = {name: kind for kind, names in methods.NAMES.items() for name in names}
 AIRLIGHT = np.array([0.86, 0.88, 0.92])

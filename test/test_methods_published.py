@@ -8,7 +8,7 @@ from skimage import data
 from ros_weather_restore import Restorer
 from ros_weather_restore.evaluation.metrics import psnr
 from ros_weather_restore.networks.published import NETWORKS
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.synthesis import add_weather
 
 
 def picture(height=48, width=64):

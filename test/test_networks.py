@@ -4,9 +4,10 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from ros_weather_restore.networks import dehazer, priors, weights
+from ros_weather_restore.imaging import priors
+from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.particles import ParticleRemover
-from ros_weather_restore.paths import shipped
+from ros_weather_restore.system.paths import shipped
 
 
 @pytest.mark.parametrize(("tier", "most"), [("fast", 5_000), ("quality", 50_000)])

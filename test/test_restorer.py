@@ -18,11 +18,11 @@ from ros_weather_restore.errors import (
     WeightsError,
 )
 from ros_weather_restore.evaluation.steadiness import steadiness
-from ros_weather_restore.media.pictures import read_picture
-from ros_weather_restore.paths import shipped
+from ros_weather_restore.recordings.pictures.reader import read_picture
 from ros_weather_restore.ros.tools.scenes import clip
 from ros_weather_restore.stages.haze import Dehazer
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.synthesis import add_weather
+from ros_weather_restore.system.paths import shipped
 
 CLEAR = data.astronaut()[:400]
 HAZY = add_weather(CLEAR, "haze", 0.55)
@@ -219,7 +219,7 @@ def test_a_backend_that_keeps_failing_gives_way_to_the_next(monkeypatch):
             backend.upload = lambda rgb: 1 / 0
         return backend
 
-    monkeypatch.setattr("ros_weather_restore.pipeline.open_backend", opener)
+    monkeypatch.setattr("ros_weather_restore.stages.network_set.open_backend", opener)
     restorer = Restorer()
     for _ in range(3):
         assert restorer.backend == "tensorrt"

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import torch
 
-from ros_weather_restore.backends import tensorrt_engine
-from ros_weather_restore.backends.tensorrt_compiler import TensorRtCompiler, find_tensorrt
+from ros_weather_restore.backends.gpu import tensorrt_engine
+from ros_weather_restore.backends.gpu.tensorrt_compiler import TensorRtCompiler, find_tensorrt
 from ros_weather_restore.errors import BackendError
 
 

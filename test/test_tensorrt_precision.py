@@ -4,8 +4,8 @@ import pytest
 import torch
 from tensorrt_graphs import FLAT, OURS, REAL, difference, graph, picture
 
-from ros_weather_restore.backends.gpu import for_gpu
-from ros_weather_restore.backends.tensorrt_compiler import engine_inputs
+from ros_weather_restore.backends.gpu.backend import for_gpu
+from ros_weather_restore.backends.gpu.tensorrt_compiler import engine_inputs
 
 FLOAT16_MAX = torch.finfo(torch.float16).max
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from ros_weather_restore.stages.network import NetworkStage, Side
+from ros_weather_restore.stages.tiling import NetworkStage, Side
 
 
 @pytest.mark.parametrize("seed", range(40))

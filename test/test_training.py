@@ -12,15 +12,15 @@ from ros_weather_restore import Restorer
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
-from ros_weather_restore.paths import shipped
 from ros_weather_restore.result import LABELS
+from ros_weather_restore.synthesis import add_weather, camera
+from ros_weather_restore.synthesis.objects import lamp_light
+from ros_weather_restore.system.paths import shipped
 from ros_weather_restore.training import loop, material
 from ros_weather_restore.training.adaptation import stretches
 from ros_weather_restore.training.bank import Bank
 from ros_weather_restore.training.data import read_folder
 from ros_weather_restore.training.optimiser import Optimiser
-from ros_weather_restore.training.synthesis import add_weather, camera
-from ros_weather_restore.training.synthesis.objects import lamp_light
 from ros_weather_restore.training.tasks import make_task
 from ros_weather_restore.training.tasks.haze_losses import smudges
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from ros_weather_restore.weather import THRESHOLDS, Clock, Observation, Tracker
+from ros_weather_restore.weather.tracker import THRESHOLDS, Clock, Observation, Tracker
 
 STEP = 1 / 30
 

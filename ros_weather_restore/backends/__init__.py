@@ -1,9 +1,9 @@
 """Where the networks run: `tensorrt`, `cuda` or `cpu`, behind one interface."""
 
 from ros_weather_restore.backends.base import Backend
-from ros_weather_restore.backends.cpu import CpuBackend
-from ros_weather_restore.backends.gpu import GpuBackend
-from ros_weather_restore.backends.tensorrt_compiler import find_tensorrt
+from ros_weather_restore.backends.cpu.backend import CpuBackend
+from ros_weather_restore.backends.gpu.backend import GpuBackend
+from ros_weather_restore.backends.gpu.tensorrt_compiler import find_tensorrt
 
 BEST_FIRST = ("tensorrt", "cuda", "cpu")
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
 
 Box = tuple[int, int, int, int]
 """Top, left, height and width, in pixels."""

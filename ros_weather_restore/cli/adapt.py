@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.train import add_plan, read_plan
-from ros_weather_restore.media.sources import read_frames
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
+from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import Pixels
 from ros_weather_restore.settings import CameraSettings, Settings
 from ros_weather_restore.training import adaptation
 from ros_weather_restore.training.data import Photos

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ros_weather_restore.cli.options import add_settings, frame_size, parser_for
-from ros_weather_restore.media.staging import check_outputs, staged, writing
 from ros_weather_restore.recordings.command import Faults
+from ros_weather_restore.recordings.staging import check_outputs, staged, writing
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import CameraSettings, Option, Settings
 
@@ -85,7 +85,7 @@ def main(argv: list[str]) -> int:
 
 def _chosen(weather: str | None, words: Iterable[str]) -> tuple[str, list[str]]:
     """Return the kind of weather, and the methods to run for it."""
-    from ros_weather_restore import methods
+    from ros_weather_restore.stages import methods
 
     names = [name.strip() for word in words for name in word.split(",") if name.strip()]
     implied = (kind for name in names for kind in KINDS if name.lower() in methods.NAMES[kind])

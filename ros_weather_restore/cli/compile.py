@@ -5,8 +5,8 @@ from contextlib import closing
 
 from ros_weather_restore.cli.options import add_settings, frame_size, parser_for
 from ros_weather_restore.errors import BackendError
-from ros_weather_restore.paths import cache_folder
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.paths import cache_folder
 
 
 def main(argv: list[str]) -> int:

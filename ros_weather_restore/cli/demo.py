@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from ros_weather_restore.cli.options import parser_for
-from ros_weather_restore.media.topics import GAUGES
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.topics import GAUGES
 
 
 def main(argv: list[str]) -> int:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from ros_weather_restore.cli.checks.machine import Finding, engines, examine
 from ros_weather_restore.cli.options import add_settings, frame_size, parser_for
-from ros_weather_restore.doctor import Finding, engines, examine
 from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.settings import Option, Settings
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.errors import DataError, SettingsError
-from ros_weather_restore.evaluation import changes
-from ros_weather_restore.evaluation.detectors import DETR, load_detector
+from ros_weather_restore.evaluation.detection import changes
+from ros_weather_restore.evaluation.detection.detectors import DETR, load_detector
 from ros_weather_restore.evaluation.tables import write_json
-from ros_weather_restore.media.files import kind_of
-from ros_weather_restore.media.staging import check_outputs
+from ros_weather_restore.recordings.files import kind_of
+from ros_weather_restore.recordings.staging import check_outputs
 from ros_weather_restore.result import KINDS, LABELS
 from ros_weather_restore.settings import Option, Settings
 
@@ -125,7 +125,7 @@ def _score(layout: str, restorer: "Restorer", arguments: argparse.Namespace) -> 
         from ros_weather_restore.evaluation.classes import score_classes
 
         return score_classes(source, restorer, arguments.scale, arguments.jpeg)
-    from ros_weather_restore.evaluation.detection import score_detector
+    from ros_weather_restore.evaluation.detection.scores import score_detector
 
     detector = load_detector(arguments.detector or DETR, remember=True)
     added = (arguments.add_weather, arguments.severity) if arguments.add_weather else None

@@ -9,7 +9,7 @@ import sys
 
 from ros_weather_restore import __version__
 from ros_weather_restore.errors import WeatherRestoreError
-from ros_weather_restore.installation import explain
+from ros_weather_restore.system.installation import explain
 
 COMMANDS = {
     "node": "run the ROS 2 node",

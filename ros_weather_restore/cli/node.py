@@ -6,7 +6,6 @@ import traceback
 
 from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.errors import WeatherRestoreError
-from ros_weather_restore.installation import explain
 from ros_weather_restore.ros.options import (
     CANNOT_START,
     OPTIONS,
@@ -15,6 +14,7 @@ from ros_weather_restore.ros.options import (
 )
 from ros_weather_restore.ros.signals import stop_requested
 from ros_weather_restore.settings import Settings, Value
+from ros_weather_restore.system.installation import explain
 
 
 def main(argv: list[str]) -> int:

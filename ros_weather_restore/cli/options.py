@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from ros_weather_restore.cli.main import COMMANDS
-from ros_weather_restore.result import MAX_SIDE
+from ros_weather_restore.imaging.pixels import MAX_SIDE
 from ros_weather_restore.settings import Declaration
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import ros_weather_restore
 from ros_weather_restore.cli.options import add_settings, parser_for
-from ros_weather_restore.memory import keep_frame_memory
 from ros_weather_restore.recordings.command import (
     Faults,
     add_recording_options,
@@ -19,8 +18,9 @@ from ros_weather_restore.recordings.command import (
     tidy_exit,
 )
 from ros_weather_restore.recordings.jobs import open_job
-from ros_weather_restore.recordings.reports import check_report_name, open_report
+from ros_weather_restore.recordings.reports.writers import check_report_name, open_report
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.memory import keep_frame_memory
 
 
 def main(argv: list[str]) -> int:

@@ -10,9 +10,10 @@ from ros_weather_restore.cli.options import add_settings
 from ros_weather_restore.evaluation import synthetic
 from ros_weather_restore.evaluation.steadiness import steadiness
 from ros_weather_restore.evaluation.tables import table
-from ros_weather_restore.media.sources import read_frames
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import KINDS, Pixels
+from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import Settings
 
 FOLDER_RATE_HZ = 30

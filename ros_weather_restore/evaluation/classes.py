@@ -10,9 +10,10 @@ from ros_weather_restore.errors import DataError
 from ros_weather_restore.evaluation.fog import fog_density
 from ros_weather_restore.evaluation.metrics import psnr, rank_correlation
 from ros_weather_restore.evaluation.tables import progress, table
-from ros_weather_restore.media.pictures import list_pictures, read_picture
+from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import LABELS, MAX_SIDE, Pixels
+from ros_weather_restore.result import LABELS
 
 
 @dataclass(frozen=True)

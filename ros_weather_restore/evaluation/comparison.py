@@ -14,8 +14,8 @@ from ros_weather_restore.evaluation.fog import fog_density
 from ros_weather_restore.evaluation.metrics import Fidelity, channels_for, fidelity
 from ros_weather_restore.evaluation.samples import Samples, spread
 from ros_weather_restore.evaluation.tables import progress, table
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import Pixels
 
 UNTOUCHED, REFERENCE = "untouched", "reference"
 TIMED_RUNS = 7

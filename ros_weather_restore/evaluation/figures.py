@@ -6,8 +6,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from ros_weather_restore.evaluation.comparison import UNTOUCHED, Comparison, Row
-from ros_weather_restore.extras import needs
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.system.extras import needs
 
 with needs("evaluation"):
     from matplotlib.figure import Figure

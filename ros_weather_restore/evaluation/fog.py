@@ -14,9 +14,9 @@ import numpy as np
 
 from ros_weather_restore.evaluation.fog_features import Floats, fog_features
 from ros_weather_restore.evaluation.tables import progress
-from ros_weather_restore.media.pictures import list_pictures, read_picture
-from ros_weather_restore.paths import shipped, write_whole
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
+from ros_weather_restore.system.paths import shipped, write_whole
 
 MODELS = "fog_density.json"
 

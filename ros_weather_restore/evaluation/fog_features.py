@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ros_weather_restore.networks.refinement import PAPER_SIDE
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.refinement import PAPER_SIDE
 
 Floats = NDArray[Any]
 PATCH = 8

@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from ros_weather_restore.extras import needs
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.system.extras import needs
 
 with needs("evaluation"):
     from scipy.stats import spearmanr

@@ -11,10 +11,11 @@ from ros_weather_restore.evaluation.metrics import (
     rank_correlation,
 )
 from ros_weather_restore.evaluation.tables import progress, table
-from ros_weather_restore.media.pictures import list_pictures, read_picture
-from ros_weather_restore.media.topics import GAUGES
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.topics import GAUGES
+from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import KINDS, Pixels
+from ros_weather_restore.result import KINDS
 
 GAUGE_OF = dict(zip(KINDS, GAUGES, strict=True))
 

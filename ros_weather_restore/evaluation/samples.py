@@ -8,11 +8,11 @@ from typing import TypeVar
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.evaluation.pairs import References
 from ros_weather_restore.evaluation.tables import progress
-from ros_weather_restore.media.files import MediaError, kind_of
-from ros_weather_restore.media.frames import OnError
-from ros_weather_restore.media.pictures import open_picture
-from ros_weather_restore.media.sources import picture_files, read_frames
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.recordings.files import MediaError, kind_of
+from ros_weather_restore.recordings.frames import OnError
+from ros_weather_restore.recordings.pictures.reader import open_picture
+from ros_weather_restore.recordings.sources import picture_files, read_frames
 
 Item = TypeVar("Item")
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import Pixels
 
 # The output's mean brightness may move this many times as much as the input's, plus SLACK levels.
 ALLOWANCE, SLACK = 1.2, 0.2

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from ros_weather_restore.media.staging import staged, writing
+from ros_weather_restore.recordings.staging import staged, writing
 
 Item = TypeVar("Item")
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ros_weather_restore.networks import priors
+from ros_weather_restore.imaging import priors
 from ros_weather_restore.networks.base import Graph, UNet, zeroed
 
 THUMBNAIL = (96, 128)

@@ -11,7 +11,7 @@ from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
 from ros_weather_restore.errors import WeightsError
-from ros_weather_restore.paths import shipped, write_whole
+from ros_weather_restore.system.paths import shipped, write_whole
 
 FORMAT_VERSION = "1"
 Module = TypeVar("Module", bound=nn.Module)

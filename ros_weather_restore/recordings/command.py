@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from ros_weather_restore.media.files import MediaError
-from ros_weather_restore.media.frames import Stretch
+from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.recordings.frames import Stretch
 from ros_weather_restore.recordings.jobs import Job, Request
-from ros_weather_restore.recordings.pipeline import Outcome, Streams, overlapped
+from ros_weather_restore.recordings.prefetch import Outcome, Streams, overlapped
 from ros_weather_restore.settings import CameraSettings
 
 if TYPE_CHECKING:

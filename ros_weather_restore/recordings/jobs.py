@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ros_weather_restore.media.files import MediaError, kind_of
-from ros_weather_restore.media.frames import WHOLE, OnError, Stretch, fail
-from ros_weather_restore.media.staging import check_outputs
-from ros_weather_restore.recordings.pipeline import Step
+from ros_weather_restore.recordings.files import MediaError, kind_of
+from ros_weather_restore.recordings.frames import WHOLE, OnError, Stretch, fail
+from ros_weather_restore.recordings.prefetch import Step
+from ros_weather_restore.recordings.staging import check_outputs
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def open_job(request: Request) -> AbstractContextManager[Job]:
     kind = kind_of(request.source)
     if request.topics and kind != "bag":
         raise MediaError(f"--topic picks a bag's camera, but {request.source} is a {kind}.")
-    name = "picture" if kind == "folder" else kind
-    if name == "picture" and request.stretch != WHOLE and request.rate_hz is None:
+    name = {"picture": "pictures", "folder": "pictures", "video": "video", "bag": "bags"}[kind]
+    if name == "pictures" and request.stretch != WHOLE and request.rate_hz is None:
         raise MediaError("--start and --end need times: a video, a bag or a --sequence.")
     # By name, so that pictures need none of the optional packages.
-    return importlib.import_module(f"{__package__}.{name}_job").open_job(request)
+    return importlib.import_module(f"{__package__}.{name}.job").open_job(request)

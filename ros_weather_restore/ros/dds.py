@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ros_weather_restore.paths import shipped
+from ros_weather_restore.system.paths import shipped
 
 SHARED_MEMORY = Path("/dev/shm")
 SEGMENT_BYTES = 32 << 20

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ros_weather_restore.media.topics import OK
+from ros_weather_restore.messages.topics import OK
 from ros_weather_restore.result import Result
 
 FAULT_SHOWN_S = 3.0

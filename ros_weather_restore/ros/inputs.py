@@ -12,7 +12,7 @@ from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
-from ros_weather_restore.media.topics import STALE, WARN, camera_info_beside
+from ros_weather_restore.messages.topics import STALE, WARN, camera_info_beside
 from ros_weather_restore.ros import dds, parameters
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.messages import latched_qos, picture_qos

@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Header
 
-from ros_weather_restore.media.topics import as_text
+from ros_weather_restore.messages.topics import as_text
 
 
 def picture_qos(*, reliable: bool = True, depth: int = 2) -> QoSProfile:
@@ -27,7 +27,7 @@ def latched_qos() -> QoSProfile:
 
 
 def picture(kind: type, header: Header, fields: Mapping[str, Any]) -> Any:
-    """Return an Image or CompressedImage from the `fields` that `media.encodings` gives."""
+    """Return an Image or CompressedImage from the `fields` that `messages.encodings` gives."""
     message = kind(header=header, **{k: v for k, v in fields.items() if k != "data"})
     # Assigning to `data` copies twice, and on Humble checks each byte in Python.
     message.data.frombytes(fields["data"])

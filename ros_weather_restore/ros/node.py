@@ -13,14 +13,14 @@ from std_msgs.msg import Header, String
 
 from ros_weather_restore import __version__
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.media.topics import WARN
+from ros_weather_restore.messages.topics import WARN
 from ros_weather_restore.ros import parameters
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.inputs import Inputs
 from ros_weather_restore.ros.messages import latched_qos, report, status_qos
 from ros_weather_restore.ros.options import NODE_NAME, NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
-from ros_weather_restore.ros.pipeline import LOADING, Pipeline
+from ros_weather_restore.ros.scheduler import LOADING, Pipeline
 from ros_weather_restore.ros.worker import Worker
 from ros_weather_restore.settings import Settings, Value
 

@@ -16,9 +16,9 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Float32, Header
 
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.media.compressed import codec_of, reusable_format
-from ros_weather_restore.media.encodings import Frame
-from ros_weather_restore.media.topics import GAUGES, camera_info_beside, summary
+from ros_weather_restore.messages.compressed import codec_of, reusable_format
+from ros_weather_restore.messages.encodings import Frame
+from ros_weather_restore.messages.topics import GAUGES, camera_info_beside, summary
 from ros_weather_restore.result import Result
 from ros_weather_restore.ros import preview
 from ros_weather_restore.ros.health import Health

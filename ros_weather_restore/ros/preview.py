@@ -5,9 +5,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ros_weather_restore.media.compressed import compress
-from ros_weather_restore.media.topics import GAUGES
-from ros_weather_restore.result import Pixels, Result
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.compressed import compress
+from ros_weather_restore.messages.topics import GAUGES
+from ros_weather_restore.result import Result
 
 RATE_HZ = 2.0
 MAX_JPEG_BYTES = 16_000

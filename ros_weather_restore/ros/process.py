@@ -12,8 +12,8 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.memory import keep_frame_memory
 from ros_weather_restore.ros import dds
+from ros_weather_restore.system.memory import keep_frame_memory
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ros_weather_restore.errors import StageError
-from ros_weather_restore.memory import release_spare_memory
-from ros_weather_restore.result import Pixels, Result
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.result import Result
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.memory import release_spare_memory
 
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer

@@ -1,1 +1,1 @@
-"""Our own networks as stages."""
+"""The steps that restore a frame, and the set of loaded networks behind them."""

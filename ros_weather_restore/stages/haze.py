@@ -5,7 +5,7 @@ from torch import Tensor
 from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
-from ros_weather_restore.stage import Stage, scalar
+from ros_weather_restore.stages.base import Stage, scalar
 
 
 class Dehazer(Stage):

@@ -2,8 +2,8 @@
 
 from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
-from ros_weather_restore.stage import Stage
-from ros_weather_restore.stages.network import NetworkStage, Side
+from ros_weather_restore.stages.base import Stage
+from ros_weather_restore.stages.tiling import NetworkStage, Side
 
 # The most rows and columns of a tile, which bound the memory at any frame size. Tiles of whole
 # rows need no copying.

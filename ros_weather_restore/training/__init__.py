@@ -1,1 +1,1 @@
-"""Weather synthesis and training. Never imported in flight."""
+"""Training and fine-tuning. Never imported in flight."""

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ros_weather_restore.errors import DataError
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
-from ros_weather_restore.result import Pixels
 from ros_weather_restore.training.data import bounded
 from ros_weather_restore.training.material import Material
 from ros_weather_restore.training.tasks import make_task

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
 
 
 class Bank:

@@ -10,8 +10,9 @@ from typing import TypeVar
 import cv2
 
 from ros_weather_restore.errors import DataError
-from ros_weather_restore.media.pictures import list_pictures, read_picture
-from ros_weather_restore.result import LABELS, Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
+from ros_weather_restore.result import LABELS
 
 LONGEST_SIDE = 960
 VALIDATION_EVERY = 8

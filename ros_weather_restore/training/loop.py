@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
-from ros_weather_restore.paths import write_whole
+from ros_weather_restore.system.paths import write_whole
 from ros_weather_restore.training.material import Material
 from ros_weather_restore.training.optimiser import Optimiser
 from ros_weather_restore.training.tasks.base import Task

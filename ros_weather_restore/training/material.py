@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 import torch
 
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.classifier import CROP_SHARE, VIEW
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.synthesis.depth import plausible_depth
+from ros_weather_restore.synthesis.layers import TILE, Layer, flake_layer, streak_layer
+from ros_weather_restore.synthesis.particles import Atlas
 from ros_weather_restore.training.bank import Bank
 from ros_weather_restore.training.data import Photos, in_parallel, resized, scaled
-from ros_weather_restore.training.synthesis.depth import plausible_depth
-from ros_weather_restore.training.synthesis.layers import TILE, Layer, flake_layer, streak_layer
-from ros_weather_restore.training.synthesis.particles import Atlas
 
 # Whole scenes for the dehazer, and for the classifier at the scale at which it takes its crops.
 SCENE = (192, 256)

@@ -20,9 +20,9 @@ from recording_kit import (
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 
-from ros_weather_restore.media.files import MediaError
-from ros_weather_restore.media.frames import Stretch
-from ros_weather_restore.media.sources import read_frames
+from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.recordings.frames import Stretch
+from ros_weather_restore.recordings.sources import read_frames
 
 # The magic number, and the only flags that roslz4 reads.
 ROS_LZ4_FRAME = b"\x04\x22\x4d\x18\x64"

@@ -11,10 +11,10 @@ from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 from recording_kit import convert, difference, outcome_of, scene, untouched
 
-from ros_weather_restore.media.files import MediaError, kind_of
-from ros_weather_restore.media.frames import Stretch
-from ros_weather_restore.media.pictures import list_pictures, read_picture
-from ros_weather_restore.media.sources import read_frames
+from ros_weather_restore.recordings.files import MediaError, kind_of
+from ros_weather_restore.recordings.frames import Stretch
+from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
+from ros_weather_restore.recordings.sources import read_frames
 
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><d GimbalPitchDegree="-90"/></x:xmpmeta>'
 

@@ -14,12 +14,12 @@ from recording_kit import DOWN, FRONT, convert, inverted, scene, write_bag, writ
 from ros_weather_restore import Restorer
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import StageError
-from ros_weather_restore.extras import ExtraError, needs
-from ros_weather_restore.media.files import MediaError
-from ros_weather_restore.media.frames import Frame
-from ros_weather_restore.media.pictures import read_picture
-from ros_weather_restore.media.sources import read_frames
-from ros_weather_restore.recordings.pipeline import AHEAD, Step, Streams, overlapped
+from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.recordings.frames import Frame
+from ros_weather_restore.recordings.pictures.reader import read_picture
+from ros_weather_restore.recordings.prefetch import AHEAD, Step, Streams, overlapped
+from ros_weather_restore.recordings.sources import read_frames
+from ros_weather_restore.system.extras import ExtraError, needs
 
 HAZE = ["--weather", "haze", "--backend", "cpu", "--build-engines", "false"]
 STATUS = {"label", "confidence", "haze_density", "rain_intensity", "snow_intensity", "applied"}

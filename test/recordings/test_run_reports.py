@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording_kit import DOWN, EPOCH, outcome_of, scene, write_bag
 
-from ros_weather_restore.evaluation.changes import add_arguments, report_changes
-from ros_weather_restore.evaluation.detectors import Detection
-from ros_weather_restore.evaluation.matching import changes_between
-from ros_weather_restore.media.files import MediaError
-from ros_weather_restore.media.frames import Frame
-from ros_weather_restore.media.pictures import read_picture
-from ros_weather_restore.recordings.history import MOST_SPANS, History
-from ros_weather_restore.recordings.reports import open_report
+from ros_weather_restore.evaluation.detection.changes import add_arguments, report_changes
+from ros_weather_restore.evaluation.detection.detectors import Detection
+from ros_weather_restore.evaluation.detection.matching import changes_between
+from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.recordings.frames import Frame
+from ros_weather_restore.recordings.pictures.reader import read_picture
+from ros_weather_restore.recordings.reports.history import MOST_SPANS, History
+from ros_weather_restore.recordings.reports.writers import open_report
 from ros_weather_restore.settings import Settings
 
 RGB = scene(0, 6, 8)

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from recording_kit import convert, difference, scene, untouched, write_video
 
-from ros_weather_restore.media.files import MediaError
-from ros_weather_restore.media.frames import Stretch
-from ros_weather_restore.media.sources import read_frames
+from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.recordings.frames import Stretch
+from ros_weather_restore.recordings.sources import read_frames
 
 UNEVEN = [0, 40, 80, 200, 233, 266, 700, 710, 800, 840]
 

@@ -5,10 +5,11 @@ import sys
 import time
 from pathlib import Path
 
-from ros_weather_restore import pipeline, restorer
-from ros_weather_restore.backends.cpu import CpuBackend
+from ros_weather_restore import restorer
+from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.ros import dds
+from ros_weather_restore.stages import network_set
 from ros_weather_restore.stages.haze import Dehazer
 
 
@@ -43,7 +44,7 @@ def open_backend(name, threads, may_build):
 
 Dehazer.estimate = estimate
 restorer.BEST_FIRST = ("cuda", "cpu")
-pipeline.open_backend = open_backend
+network_set.open_backend = open_backend
 if cap := os.environ.get("SOCKET_CAP"):
     dds.socket_cap = lambda: int(cap)
 sys.exit(main(["node", *sys.argv[1:]]))

@@ -10,9 +10,9 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
-from ros_weather_restore.media.encodings import Frame
+from ros_weather_restore.messages.encodings import Frame
 from ros_weather_restore.ros.messages import picture_qos
-from ros_weather_restore.ros.pipeline import LOADING
+from ros_weather_restore.ros.scheduler import LOADING
 from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import Camera
 from ros_weather_restore.ros.tools.listener import Listener, stamp_ns, wait_for

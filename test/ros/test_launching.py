@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.paths import shipped
-from ros_weather_restore.ros.launching import Plan
+from ros_weather_restore.ros.launch.plan import Plan
 from ros_weather_restore.ros.options import OPTIONS
+from ros_weather_restore.system.paths import shipped
 
 
 def test_only_given_arguments_override_the_parameter_file():

@@ -9,12 +9,12 @@ from ros_kit import HAZY, pixels
 from sensor_msgs.msg import Image
 
 from ros_weather_restore import Restorer
-from ros_weather_restore.doctor import engines
-from ros_weather_restore.installation import explain
+from ros_weather_restore.cli.checks.machine import engines
 from ros_weather_restore.ros.messages import picture_qos
 from ros_weather_restore.ros.tools.listener import stamp_ns, wait_for
 from ros_weather_restore.ros.tools.soak import soak
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.installation import explain
 
 COMMAND = ("-m", "ros_weather_restore")
 

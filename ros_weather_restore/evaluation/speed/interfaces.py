@@ -24,9 +24,9 @@ from ros_weather_restore.evaluation.speed.cases import (
     Timing,
     repeat,
 )
-from ros_weather_restore.memory import resident_mb
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.system.memory import resident_mb
 
 # The camera leaves the node this much time for each frame, over what Python took.
 HEADROOM = 2.5

@@ -9,16 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
-from ros_weather_restore.backends.gpu import GpuBackend
+from ros_weather_restore.backends.gpu.backend import GpuBackend
 from ros_weather_restore.evaluation.speed.cases import Case, Timing, repeat
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import Pixels
-from ros_weather_restore.stage import Stage
+from ros_weather_restore.stages.base import Stage
 from ros_weather_restore.stages.haze import Dehazer
 from ros_weather_restore.stages.particles import particle_stage
 

@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ros_weather_restore.networks import priors
-from ros_weather_restore.networks.published.layers import local_maximum, starting_at
-from ros_weather_restore.networks.refinement import (
+from ros_weather_restore.imaging import priors
+from ros_weather_restore.imaging.refinement import (
     PAPER_SIDE,
     guided_filter,
     haziest_colour,
     window,
     within,
 )
+from ros_weather_restore.networks.published.layers import local_maximum, starting_at
 
 # The last layer sums 1,728 inputs. Unscaled, one step of Adam would saturate the BReLU for good.
 REGRESSION_SCALE = 1 / 32

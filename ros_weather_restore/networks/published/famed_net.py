@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ros_weather_restore.imaging.refinement import guided_filter, resized, shrunk, within
 from ros_weather_restore.networks.published.layers import apply_k, local_maximum, starting_at
-from ros_weather_restore.networks.refinement import guided_filter, resized, shrunk, within
 
 WIDTH = 32
 SCALES = (1, 2, 4)

@@ -8,7 +8,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from ros_weather_restore.media.encodings import Frame
+from ros_weather_restore.messages.encodings import Frame
 from ros_weather_restore.ros.messages import picture, picture_qos
 
 Item = TypeVar("Item")

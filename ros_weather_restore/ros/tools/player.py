@@ -8,9 +8,9 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
-from ros_weather_restore.media import encodings
-from ros_weather_restore.media.frames import Frame
-from ros_weather_restore.media.topics import camera_info_beside
+from ros_weather_restore.messages import encodings
+from ros_weather_restore.messages.topics import camera_info_beside
+from ros_weather_restore.recordings.frames import Frame
 from ros_weather_restore.ros.messages import status_qos
 from ros_weather_restore.ros.tools.camera import Camera
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ros_weather_restore import doctor
-from ros_weather_restore.doctor import Finding
-from ros_weather_restore.ros import dds, pipeline
+from ros_weather_restore.cli.checks import machine as doctor
+from ros_weather_restore.cli.checks.machine import Finding
+from ros_weather_restore.ros import dds, scheduler
 from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import QUIET, Rig
@@ -17,7 +17,7 @@ from ros_weather_restore.settings import Settings
 WARM_UP_S = 3.0
 LEAST_DELIVERY = 0.95
 COUNTS = ("published", "lost", "bad", "superseded")
-FALLBACKS = (pipeline.LATE, pipeline.SHEDDING, pipeline.HUNG, pipeline.FAILED)
+FALLBACKS = (scheduler.LATE, scheduler.SHEDDING, scheduler.HUNG, scheduler.FAILED)
 
 
 def preflight(

@@ -14,9 +14,9 @@ from typing import Any
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from ros_weather_restore.memory import keep_frame_memory, resident_mb
-from ros_weather_restore.paths import PACKAGE
 from ros_weather_restore.ros import dds, process
+from ros_weather_restore.system.memory import keep_frame_memory, resident_mb
+from ros_weather_restore.system.paths import PACKAGE
 
 NODE = ("-m", PACKAGE, "node")
 RELAY = ("-m", f"{__package__}.relay")

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from ros_weather_restore.media.pictures import read_picture
-from ros_weather_restore.paths import shipped
-from ros_weather_restore.result import Pixels
-from ros_weather_restore.training.synthesis import add_weather
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.recordings.pictures.reader import read_picture
+from ros_weather_restore.synthesis import add_weather
+from ros_weather_restore.system.paths import shipped
 
 STRENGTH = 0.6
 

@@ -11,7 +11,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 from tqdm import tqdm
 
-from ros_weather_restore.media.encodings import Frame
+from ros_weather_restore.messages.encodings import Frame
 from ros_weather_restore.result import LABELS
 from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import Camera, paced

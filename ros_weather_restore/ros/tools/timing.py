@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ros_weather_restore.media.encodings import Frame
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.encodings import Frame
 from ros_weather_restore.ros import dds
 from ros_weather_restore.ros.tools.camera import Camera, paced
 from ros_weather_restore.ros.tools.listener import Listener, NodeError, wait_for

@@ -3,7 +3,7 @@
 from safetensors.torch import load_file
 from torch import nn
 
-from ros_weather_restore.extras import needs
+from ros_weather_restore.system.extras import needs
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 BOTTLENECK_PARTS = ("dw_start", "pw_exp", "dw_mid", "pw_proj")

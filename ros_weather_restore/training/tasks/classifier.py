@@ -9,12 +9,12 @@ from torch.nn import functional as F
 
 from ros_weather_restore.networks.classifier import CROPS, VIEW, Classifier
 from ros_weather_restore.result import KINDS
+from ros_weather_restore.synthesis import camera
+from ros_weather_restore.synthesis.draws import Draws
+from ros_weather_restore.synthesis.haze import add_haze
+from ros_weather_restore.synthesis.objects import add_objects
+from ros_weather_restore.synthesis.particles import add_rain, add_snow, intensity
 from ros_weather_restore.training.material import CANVAS, Material
-from ros_weather_restore.training.synthesis import camera
-from ros_weather_restore.training.synthesis.draws import Draws
-from ros_weather_restore.training.synthesis.haze import add_haze
-from ros_weather_restore.training.synthesis.objects import add_objects
-from ros_weather_restore.training.synthesis.particles import add_rain, add_snow, intensity
 from ros_weather_restore.training.tasks.base import Task, as_frames, batch_size, mixed_precision
 
 # How many of each source go into one round of a batch. The first two get synthetic weather.

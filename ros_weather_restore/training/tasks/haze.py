@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ros_weather_restore.imaging.priors import remove_veil
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.dehazer import VeilEstimator, expose, lift_veil
-from ros_weather_restore.networks.priors import remove_veil
+from ros_weather_restore.synthesis import camera
+from ros_weather_restore.synthesis.draws import Draws
+from ros_weather_restore.synthesis.haze import Hazy, add_haze
+from ros_weather_restore.synthesis.objects import add_objects, lamp_light
 from ros_weather_restore.training.material import SCENE, Material
-from ros_weather_restore.training.synthesis import camera
-from ros_weather_restore.training.synthesis.draws import Draws
-from ros_weather_restore.training.synthesis.haze import Hazy, add_haze
-from ros_weather_restore.training.synthesis.objects import add_objects, lamp_light
 from ros_weather_restore.training.tasks.base import (
     Task,
     as_frames,

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ros_weather_restore.imaging.priors import dark_channel, guided_coefficients, luminance
 from ros_weather_restore.networks.dehazer import APPLIED, GUIDE, SLOPE, low_band
-from ros_weather_restore.networks.priors import dark_channel, guided_coefficients, luminance
 
 # The RMS of `_detail` in a textured region of a clear photo, and the most that fog's is raised.
 CLEAR_DETAIL = 0.025

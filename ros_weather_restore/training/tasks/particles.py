@@ -5,16 +5,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.priors import luminance
 from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
-from ros_weather_restore.networks.priors import luminance
-from ros_weather_restore.result import Pixels
+from ros_weather_restore.synthesis import camera
+from ros_weather_restore.synthesis.draws import Draws
+from ros_weather_restore.synthesis.haze import add_haze
+from ros_weather_restore.synthesis.objects import add_objects
+from ros_weather_restore.synthesis.particles import add_rain, add_snow
 from ros_weather_restore.training.bank import Bank
 from ros_weather_restore.training.material import Material
-from ros_weather_restore.training.synthesis import camera
-from ros_weather_restore.training.synthesis.draws import Draws
-from ros_weather_restore.training.synthesis.haze import add_haze
-from ros_weather_restore.training.synthesis.objects import add_objects
-from ros_weather_restore.training.synthesis.particles import add_rain, add_snow
 from ros_weather_restore.training.tasks.base import (
     Task,
     as_frames,

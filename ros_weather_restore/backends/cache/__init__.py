@@ -1,0 +1,1 @@
+"""Engines: which one serves a call, how it is built, and where it is kept."""

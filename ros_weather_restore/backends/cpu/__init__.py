@@ -1,0 +1,1 @@
+"""The `cpu` backend: OpenVINO engines and Numba kernels."""

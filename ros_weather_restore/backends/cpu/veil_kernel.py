@@ -1,0 +1,112 @@
+"""networks.dehazer.VeilRemover as one pass over the bytes, for the CPU. A test keeps them equal."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ros_weather_restore.backends.cpu.jit import Floats, f32, kernel
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.priors import TRANSMISSION_FLOOR
+from ros_weather_restore.networks.dehazer import AIRLIGHT, APPLIED, DETAIL_FLOOR, GUIDE, SLOPE, TONE
+
+
+@kernel
+def _widen(maps: Floats, row: int, left: NDArray[np.uint32], share: Floats, wide: Floats) -> None:
+    """Stretch one row of the maps to the frame's width: slope, intercept, and A in grey levels."""
+    narrow = np.empty((5, maps.shape[2] + 1), f32)
+    for x in range(narrow.shape[1]):
+        cell = maps[:, row, min(x, maps.shape[2] - 1)]
+        narrow[0, x] = cell[SLOPE] / f32(4 * 255)
+        narrow[1, x] = cell[APPLIED] - cell[SLOPE] * cell[GUIDE]
+        for c in range(3):
+            narrow[2 + c, x] = f32(255) * cell[AIRLIGHT + c]
+    for c in range(5):
+        source, following, target = narrow[c], narrow[c, 1:], wide[c]
+        for x in range(len(left)):
+            target[x] = source[left[x]] + share[x] * (following[left[x]] - source[left[x]])
+
+
+@kernel
+def _split(row: Pixels, planes: Floats) -> None:
+    """Put a row of interleaved bytes into three planes, with the edge repeated on both sides."""
+    red, green, blue = planes[0, 1:], planes[1, 1:], planes[2, 1:]
+    for x in range(len(row) // 3):
+        red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+    for c in range(3):
+        planes[c, 0], planes[c, -1] = planes[c, 1], planes[c, -2]
+
+
+@kernel
+def _blur(above: Floats, here: Floats, below: Floats, column: Floats, low: Floats) -> None:
+    for x in range(len(column)):
+        column[x] = above[x] + f32(2) * here[x] + below[x]
+    for x in range(len(low)):
+        low[x] = (column[x] + f32(2) * column[x + 1] + column[x + 2]) * f32(1 / 16)
+
+
+@kernel
+def _gains(low: Floats, upper: Floats, lower: Floats, down: np.float32, gain: Floats) -> None:
+    for x in range(len(gain)):
+        slope = upper[0, x] + down * (lower[0, x] - upper[0, x])
+        intercept = upper[1, x] + down * (lower[1, x] - upper[1, x])
+        t = slope * (low[0, x] + f32(2) * low[1, x] + low[2, x]) + intercept
+        gain[x] = f32(1) / max(min(t, f32(1)), f32(TRANSMISSION_FLOOR))
+
+
+@kernel
+def _restore(
+    hazy: Floats,
+    low: Floats,
+    gain: Floats,
+    upper: Floats,
+    lower: Floats,
+    numbers: tuple[np.float32, np.float32, np.float32],
+    restored: Pixels,
+) -> None:
+    down, tone, weight = numbers
+    bend = (tone - f32(1)) / f32(255)
+    for x in range(len(restored)):
+        airlight = upper[x] + down * (lower[x] - upper[x])
+        detail = (hazy[x] - low[x]) * min(gain[x], f32(1 / DETAIL_FLOOR))
+        lifted = max(min((low[x] - airlight) * gain[x] + airlight + detail, f32(255)), f32(0))
+        clear = lifted * tone / (f32(1) + bend * lifted)
+        restored[x] = np.int32(hazy[x] + weight * (clear - hazy[x]) + f32(0.5))
+
+
+@kernel
+def _join(planes: Pixels, row: Pixels) -> None:
+    red, green, blue = planes[0], planes[1], planes[2]
+    for x in range(len(red)):
+        row[3 * x], row[3 * x + 1], row[3 * x + 2] = red[x], green[x], blue[x]
+
+
+@kernel
+def remove_veil_rows(
+    frame: Pixels, maps: Floats, weight: float, output: Pixels, first: int, end: int
+) -> None:
+    """Restore rows `first` to `end`. Frames are (H, 3 W) uint8, and maps (10, h, w)."""
+    height, width = frame.shape[0], frame.shape[1] // 3
+    across = np.maximum((np.arange(width) + 0.5) * maps.shape[2] / width - 0.5, 0)
+    left = across.astype(np.uint32)
+    share = (across - left).astype(f32)
+    rows, wide = np.empty((3, 3, width + 2), f32), np.empty((2, 5, width), f32)
+    column, low, gain = np.empty(width + 2, f32), np.empty((3, width), f32), np.empty(width, f32)
+    restored = np.empty((3, width), np.uint8)
+    _split(frame[max(first - 1, 0)], rows[(first - 1) % 3])
+    _split(frame[first], rows[first % 3])
+    widened = -2
+    for y in range(first, end):
+        _split(frame[min(y + 1, height - 1)], rows[(y + 1) % 3])
+        position = max((y + 0.5) * maps.shape[1] / height - 0.5, 0)
+        top = int(position)
+        for row in range(max(top, widened + 1), top + 2):
+            _widen(maps, min(row, maps.shape[1] - 1), left, share, wide[row % 2])
+        widened = top + 1
+        upper, lower, down = wide[top % 2], wide[(top + 1) % 2], f32(position - top)
+        for c in range(3):
+            _blur(rows[(y - 1) % 3, c], rows[y % 3, c], rows[(y + 1) % 3, c], column, low[c])
+        _gains(low, upper, lower, down, gain)
+        for c in range(3):
+            numbers = (down, maps[TONE + c, 0, 0], f32(weight))
+            hazy = rows[y % 3, c, 1:]
+            _restore(hazy, low[c], gain, upper[2 + c], lower[2 + c], numbers, restored[c])
+        _join(restored, output[y])

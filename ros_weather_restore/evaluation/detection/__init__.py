@@ -1,0 +1,1 @@
+"""What restoring does for an object detector."""

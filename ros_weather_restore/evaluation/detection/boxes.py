@@ -1,0 +1,146 @@
+"""Average precision against COCO boxes, for the whole set and for resamples of it."""
+
+import contextlib
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ros_weather_restore.errors import DataError
+from ros_weather_restore.evaluation.detection.detectors import Detection
+from ros_weather_restore.system.extras import needs
+
+with needs("evaluation"):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+Floats = NDArray[np.float64]
+Groups = Sequence[Sequence[str]]
+"""Each inner sequence of class names counts as one class."""
+
+
+class Truth:
+    """A COCO file. Pictures are numbered in the order of `files`."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            data = json.loads(path.read_bytes())
+            self.classes = {str(each["id"]): str(each["name"]) for each in data["categories"]}
+            numbers = {image["id"]: number for number, image in enumerate(data["images"])}
+            names = [image["file_name"] for image in data["images"]]
+            root = path.parent / "input" if (path.parent / "input").is_dir() else path.parent
+            self.files = [root / name for name in names]
+            self.boxes = [
+                _row(numbers[each["image_id"]], *map(float, each["bbox"]))
+                | {"name": self.classes[str(each["category_id"])]}
+                | {"iscrowd": each.get("iscrowd", 0)}
+                for each in data["annotations"]
+            ]
+        except (ValueError, KeyError, TypeError) as error:
+            raise DataError(f"{path}: not boxes in COCO format ({error!r}).") from error
+        self.labelled = sorted({box["name"] for box in self.boxes if not box["iscrowd"]})
+        if not self.labelled:
+            raise DataError(f"{path} holds no boxes.")
+        for file in self.files:
+            if not file.is_file():
+                raise DataError(f"{path} names {file}, which is missing.")
+
+    def name_of(self, detection: Detection) -> str:
+        """Return the detection's class, which its label gives by name or by category id."""
+        return self.classes.get(detection.label, detection.label)
+
+
+class Matches:
+    """One run's detections, a list a picture, matched to the truth by pycocotools."""
+
+    def __init__(self, truth: Truth, found: Sequence[Sequence[Detection]], groups: Groups) -> None:
+        guesses = [
+            _row(number, *each.box[:2], each.box[2] - each.box[0], each.box[3] - each.box[1])
+            | {"name": truth.name_of(each), "score": each.score}
+            for number, detections in enumerate(found)
+            for each in detections
+        ]
+        with contextlib.redirect_stdout(io.StringIO()):
+            sets = (_coco(rows, len(found), groups) for rows in (truth.boxes, guesses))
+            self._coco = COCOeval(*sets, iouType="bbox")
+            self._coco.params.areaRng, self._coco.params.maxDets = [[0, np.inf]], [100]
+            self._coco.evaluate()
+            self._coco.accumulate()
+        self._records = [record for record in self._coco.evalImgs if record]
+        self._groups = len(groups)
+
+    def precision(self) -> Floats:
+        """Return AP and AP50, in points."""
+        curves = self._coco.eval["precision"]
+        return 100 * np.array([curves.mean(), curves[0].mean()])
+
+    def resampled(self, draws: NDArray[np.int64]) -> Floats:
+        """Return (R, 2) AP and AP50 when picture p is drawn `draws[r, p]` times.
+
+        This is pycocotools' accumulation with weights, which takes a minute in its own loops.
+        A resample that holds no box of any group gives NaN.
+        """
+        areas = np.array([self._areas(group, draws) for group in range(self._groups)])
+        with np.errstate(invalid="ignore"):
+            means = np.nansum(areas, axis=0) / np.isfinite(areas).sum(axis=0)
+        return 100 * np.stack([means.mean(axis=1), means[:, 0]], axis=1)
+
+    def heights_found(self, least_score: float) -> list[tuple[float, bool]]:
+        """Return each true box's height, and whether a detection overlaps it by IoU 0.5."""
+        truths, guesses = self._coco.cocoGt.anns, self._coco.cocoDt.anns
+        return [
+            (truths[box]["bbox"][3], bool(match) and guesses[int(match)]["score"] >= least_score)
+            for record in self._records
+            for box, match in zip(record["gtIds"], record["gtMatches"][0], strict=True)
+            if not truths[box]["iscrowd"]
+        ]
+
+    def _areas(self, group: int, draws: NDArray[np.int64]) -> Floats:
+        """Return the area under the precision curve, for each resample and IoU threshold."""
+        records = [record for record in self._records if record["category_id"] == group]
+        joined = {
+            key: np.concatenate([record[key] for record in records], axis=-1)
+            for key in ("dtScores", "dtMatches", "dtIgnore")
+        }
+        pictures = [record["image_id"] for record in records]
+        order = np.argsort(-joined["dtScores"], kind="stable")
+        owners = np.repeat(pictures, [len(record["dtIds"]) for record in records])[order]
+        counted = ~joined["dtIgnore"].astype(bool)[:, order]
+        hits = (joined["dtMatches"][:, order] > 0) & counted
+        boxes = draws[:, pictures] @ [np.sum(record["gtIgnore"] == 0) for record in records]
+
+        areas = np.full((len(draws), len(hits)), np.nan)
+        for index in np.flatnonzero(boxes):
+            weights = draws[index, owners]
+            tried = np.cumsum(counted * weights, axis=1)
+            for threshold, hit in enumerate(hits):
+                right = np.cumsum(weights[hit])
+                precision = np.append(right / np.maximum(tried[threshold, hit], 1), 0)
+                envelope = np.maximum.accumulate(precision[::-1])[::-1]
+                steps = np.searchsorted(right / boxes[index], self._coco.params.recThrs)
+                areas[index, threshold] = envelope[steps].mean()
+        return areas
+
+
+def _row(picture: int, x: float, y: float, width: float, height: float) -> dict[str, Any]:
+    return {"image_id": picture, "bbox": [x, y, width, height], "area": width * height}
+
+
+def _coco(rows: Sequence[dict[str, Any]], pictures: int, groups: Groups) -> Any:
+    group_of = {name: number for number, names in enumerate(groups) for name in names}
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": number} for number in range(pictures)],
+        "categories": [{"id": number} for number in range(len(groups))],
+        "annotations": [
+            row | {"id": number, "category_id": group_of[row["name"]]}
+            for number, row in enumerate(rows, start=1)
+            if row["name"] in group_of
+        ],
+    }
+    coco.createIndex()
+    return coco

@@ -1,1 +1,0 @@
-"""Pixel encodings, pictures, folders, video and bags. Imports no rclpy."""

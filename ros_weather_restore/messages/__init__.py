@@ -1,0 +1,1 @@
+"""ROS messages without rclpy: decoding a camera's, and building the outputs."""

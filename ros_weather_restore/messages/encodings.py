@@ -1,0 +1,98 @@
+"""Camera messages to RGB and back. Takes rclpy's messages and rosbags' alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.compressed import compress, decompress
+from ros_weather_restore.messages.pixel_formats import FORMATS, Samples, unpack
+
+UNKNOWN_DEPTH = "mono16 is left untouched unless bit_depth is set"
+
+_FROM_RGB = {
+    "bgr8": cv2.COLOR_RGB2BGR,
+    "8UC3": cv2.COLOR_RGB2BGR,
+    "rgba8": cv2.COLOR_RGB2RGBA,
+    "bgra8": cv2.COLOR_RGB2BGRA,
+    "mono8": cv2.COLOR_RGB2GRAY,
+    "8UC1": cv2.COLOR_RGB2GRAY,
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A decoded message: `rgb` is (H, W, 3), and `samples` is the same in the output `encoding`."""
+
+    rgb: Pixels
+    samples: Samples
+    encoding: str
+
+    @classmethod
+    def of(cls, rgb: Pixels, encoding: str = "rgb8") -> "Frame":
+        """Return a picture as a camera with that 8-bit colour or mono encoding would give it."""
+        code = _FROM_RGB.get(encoding)
+        return cls(rgb, rgb if code is None else cv2.cvtColor(rgb, code), encoding)
+
+    @property
+    def restorable(self) -> bool:
+        """False for mono16 of unknown depth, whose `rgb` is only fit to look at."""
+        return self.encoding != "mono16"
+
+    def showing(self, rgb: Pixels) -> "Frame":
+        """Return the frame with another picture in it, keeping its encoding and alpha."""
+        if rgb is self.rgb or not self.restorable:
+            return self
+        frame = Frame.of(rgb, self.encoding)
+        if FORMATS[self.encoding].channels == 4:
+            cv2.mixChannels([self.samples], [frame.samples], [3, 3])
+        return frame
+
+    def image_fields(self) -> dict[str, Any]:
+        """Return every field of an Image but its header; `data` is a flat uint8 array."""
+        samples = np.ascontiguousarray(self.samples)
+        return {
+            "height": samples.shape[0],
+            "width": samples.shape[1],
+            "encoding": self.encoding,
+            "is_bigendian": 0,
+            "step": samples[0].nbytes,
+            "data": samples.reshape(-1).view(np.uint8),
+        }
+
+    def compressed_fields(self, codec: str = "jpeg") -> dict[str, Any]:
+        """Return every field of a CompressedImage but its header. `codec` is "jpeg" or "png"."""
+        return compress(self.samples, self.encoding, codec)
+
+
+def decode(message: Any, bit_depth: int = 0) -> Frame:
+    """Decode an Image or a CompressedImage, or raise FrameError with the cause.
+
+    `bit_depth` is the number of significant bits in 16-bit pixels, or 0 if it is not known.
+    """
+    samples, encoding = decompress(message) if hasattr(message, "format") else unpack(message)
+    layout = FORMATS[encoding]
+    if encoding == "mono16" and not bit_depth:
+        grey = cv2.normalize(samples, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        return Frame(_to_rgb(grey, "mono8"), samples, encoding)
+    if layout.bits == 16:
+        samples = cv2.convertScaleAbs(samples, alpha=255 / (2 ** (bit_depth or 16) - 1))
+    rgb = _to_rgb(samples, encoding)
+    return Frame(rgb, rgb if layout.output == "rgb8" else samples, layout.output)
+
+
+def stamp_of(message: Any) -> float:
+    """Return the header's stamp in seconds."""
+    return message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
+
+
+def _to_rgb(samples: Samples, encoding: str) -> Pixels:
+    code = FORMATS[encoding].to_rgb
+    height, width = samples.shape[:2]
+    if encoding.startswith("bayer") and min(height, width) < 3:
+        # OpenCV leaves a mosaic black unless it has an interior.
+        samples = np.pad(samples, (0, 2), mode="reflect")
+    rgb: Samples = samples if code is None else cv2.cvtColor(samples, code)
+    return np.ascontiguousarray(rgb[:height, :width])

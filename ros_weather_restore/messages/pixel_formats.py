@@ -1,0 +1,144 @@
+"""One table of the camera encodings, and the bytes of each as an array."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ros_weather_restore.errors import FrameError
+from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+
+Samples = NDArray[Any]
+"""Pixels of 8 or 16 bits, (H, W) or (H, W, C)."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """How an encoding lays out a pixel, its `cv2.cvtColor` code, and the encoding it leaves as."""
+
+    channels: int
+    bits: int
+    to_rgb: int | None
+    output: str = "rgb8"
+    chroma_step: int = 0
+    """For two-plane YUV, the pixels that share one chroma sample in each direction."""
+
+
+# OpenCV names a Bayer pattern by its second row and column.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+_COLOUR = {
+    "rgb": None,
+    "bgr": cv2.COLOR_BGR2RGB,
+    "rgba": cv2.COLOR_RGBA2RGB,
+    "bgra": cv2.COLOR_BGRA2RGB,
+}
+FORMATS = {
+    **{f"{order}8": Format(len(order), 8, code, f"{order}8") for order, code in _COLOUR.items()},
+    **{f"{order}16": Format(len(order), 16, code) for order, code in _COLOUR.items()},
+    "mono8": Format(1, 8, cv2.COLOR_GRAY2RGB, "mono8"),
+    "mono16": Format(1, 16, cv2.COLOR_GRAY2RGB, "mono8"),
+    "8UC1": Format(1, 8, cv2.COLOR_GRAY2RGB, "8UC1"),
+    "8UC3": Format(3, 8, cv2.COLOR_BGR2RGB, "8UC3"),
+    **{
+        f"bayer_{pattern}{bits}": Format(1, bits, code)
+        for pattern, code in _BAYER.items()
+        for bits in (8, 16)
+    },
+    **dict.fromkeys(["yuv422", "uyvy"], Format(2, 8, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(["yuv422_yuy2", "yuyv"], Format(2, 8, cv2.COLOR_YUV2RGB_YUY2)),
+    "nv12": Format(1, 8, cv2.COLOR_YUV2RGB_NV12, chroma_step=2),
+    "nv21": Format(1, 8, cv2.COLOR_YUV2RGB_NV21, chroma_step=2),
+    "nv24": Format(1, 8, None, chroma_step=1),
+}
+DEPTH_ENCODINGS = ("16UC1", "16SC1", "32FC1", "64FC1")
+
+# Limited-range BT.601, which OpenCV uses for the other YUV formats but does not offer for 4:4:4.
+_BT601 = np.array([[1.1644, 0, 1.5960], [1.1644, -0.3918, -0.8130], [1.1644, 2.0172, 0]])
+_YUV_TO_RGB = np.column_stack([_BT601, -_BT601 @ (16, 128, 128)])
+
+
+def format_of(encoding: str) -> Format:
+    """Return the table's row, or say why the encoding is not a picture."""
+    if encoding in DEPTH_ENCODINGS:
+        raise FrameError(
+            f"encoding {encoding!r} is depth, not a picture. Choose a colour or mono topic."
+        )
+    if encoding not in FORMATS:
+        raise FrameError(f"encoding {encoding[:40]!r} is unknown. Known: {', '.join(FORMATS)}.")
+    return FORMATS[encoding]
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a frame that is empty or too large, before any memory is spent on it."""
+    if min(width, height) < 1:
+        raise FrameError(f"the frame is empty ({width}x{height}). Check the camera's driver.")
+    if max(width, height) > MAX_SIDE:
+        raise FrameError(
+            f"{width}x{height} is above the limit of {MAX_SIDE}x{MAX_SIDE}. Scale it down first."
+        )
+
+
+def unpack(image: Any) -> tuple[Samples, str]:
+    """Return an Image's pixels and their encoding; a view of its data, except for YUV."""
+    width, height, step = int(image.width), int(image.height), int(image.step)
+    layout = format_of(image.encoding)
+    check_size(width, height)
+    data = np.frombuffer(image.data, np.uint8)
+    if layout.chroma_step:
+        return _two_planes_to_rgb(data, width, height, step, layout), "rgb8"
+    rows = _rows(data, height, step, width * layout.channels * layout.bits // 8)
+    if layout.channels == 2:
+        return _pairs_to_rgb(rows, width, layout), "rgb8"
+    samples: Samples = rows[:, : width * layout.channels * layout.bits // 8]
+    if layout.bits == 16:
+        # OpenCV misreads 16-bit rows whose step is odd.
+        words = np.ascontiguousarray(samples).view(">u2" if image.is_bigendian else "<u2")
+        samples = words.astype("=u2", copy=False)
+    shape = (height, width) if layout.channels == 1 else (height, width, layout.channels)
+    return samples.reshape(shape), image.encoding
+
+
+def _rows(data: Pixels, count: int, step: int, needed: int) -> Pixels:
+    if step < needed:
+        raise FrameError(
+            f"step is {step}, but a row needs {needed} bytes. Check the camera's driver."
+        )
+    if data.size < count * step:
+        raise FrameError(
+            f"the data is truncated: {count * step - data.size} bytes are missing. "
+            "Check the camera's driver."
+        )
+    return data[: count * step].reshape(count, step)
+
+
+def _pairs_to_rgb(rows: Pixels, width: int, layout: Format) -> Samples:
+    assert layout.to_rgb is not None
+    even = width + width % 2
+    if rows.shape[1] < 2 * even:
+        # The last pixel of an odd row has no V: borrow its neighbour's, or take grey.
+        spare = rows[:, 2 * width - 4 : 2 * width - 2] if width > 1 else np.uint8(128)
+        rows = np.hstack([rows[:, : 2 * width], np.broadcast_to(spare, (len(rows), 2))])
+    return cv2.cvtColor(rows[:, : 2 * even].reshape(-1, even, 2), layout.to_rgb)[:, :width]
+
+
+def _two_planes_to_rgb(data: Pixels, width: int, height: int, step: int, layout: Format) -> Samples:
+    share = layout.chroma_step
+    if data.size == step * height and step * share**2 == width * (share**2 + 2):
+        # Some drivers count the chroma plane into step, so that step x height is the size.
+        step = width
+    luma = _rows(data, height, step, width)
+    across, down = -(-width // share), -(-height // share)
+    chroma = _rows(data[luma.size :], down, max(2 * step // share, 2 * across), 2 * across)
+    luma, chroma = luma[:, :width], chroma[:, : 2 * across]
+    if layout.to_rgb is None:
+        return cv2.transform(cv2.merge([luma, chroma.reshape(down, across, 2)]), _YUV_TO_RGB)
+    planes = np.zeros((3 * down, 2 * across), np.uint8)
+    planes[:height, :width], planes[2 * down :] = luma, chroma
+    return cv2.cvtColor(planes, layout.to_rgb)[:height, :width]

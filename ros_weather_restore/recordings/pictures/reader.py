@@ -1,0 +1,133 @@
+"""Read pictures as people have them: rotated, grey, transparent, 16-bit or CMYK."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
+
+from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.recordings.files import PICTURE_SUFFIXES, MediaError, list_files
+
+Samples = NDArray[Any]
+"""(H, W, C) uint8 or uint16: grey or RGB, and then alpha if C is 2 or 4."""
+
+JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
+# EXIF orientation: whether the stored picture is mirrored, and its quarter turns to the left.
+ORIENTATIONS = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 1),
+    6: (False, 3),
+    7: (True, 3),
+    8: (False, 1),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A decoded file. `rgb` is upright 8-bit RGB; `samples` are as stored, at full depth."""
+
+    rgb: Pixels
+    samples: Samples
+    white: int
+    orientation: int
+    image: Image.Image
+    data: bytes
+
+
+def list_pictures(folder: Path, *, recursive: bool = False) -> list[Path]:
+    """Return the folder's pictures in natural order, without stray and hidden files."""
+    return list_files(folder, PICTURE_SUFFIXES, recursive=recursive)
+
+
+def read_picture(path: Path) -> Pixels:
+    """Return the picture upright, as (H, W, 3) uint8 RGB. Raises MediaError."""
+    return open_picture(path).rgb
+
+
+def open_picture(path: Path, bit_depth: int = 0) -> Picture:
+    """Decode a file and keep its tags. `bit_depth` is the significant bits of 16-bit samples."""
+    try:
+        data = path.read_bytes()
+        image = Image.open(io.BytesIO(data))
+        if max(image.size) > MAX_SIDE:
+            raise ValueError(f"{image.width}x{image.height} is over {MAX_SIDE} pixels a side")
+        samples = _samples(image, data)
+    except UnidentifiedImageError:
+        raise MediaError(f"{path}: not a picture, or a damaged one.") from None
+    except Exception as error:  # Damaged files raise all kinds in Pillow's decoders.
+        raise MediaError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
+
+    orientation = 1
+    with suppress(Exception):  # Viewers too show a picture whose tags are damaged.
+        orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    white = 255 if samples.dtype == np.uint8 else 2 ** (bit_depth or 16) - 1
+    colour = colour_of(samples)
+    if samples.dtype != np.uint8:
+        colour = cv2.convertScaleAbs(np.ascontiguousarray(colour), alpha=255 / white)
+    rgb = colour if samples.shape[2] > 2 else cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
+    return Picture(upright(rgb, orientation), samples, white, orientation, image, data)
+
+
+def colour_of(samples: Samples) -> Samples:
+    """Return a view without the alpha channel."""
+    return samples[..., : 3 if samples.shape[2] > 2 else 1]
+
+
+def upright(stored: Samples, orientation: int) -> Samples:
+    """Turn stored pixels the way that a viewer shows them."""
+    mirrored, turns = ORIENTATIONS.get(orientation, (False, 0))
+    return _turned(cv2.flip(stored, 1) if mirrored else stored, turns)
+
+
+def as_stored(shown: Samples, orientation: int) -> Samples:
+    """Undo `upright`."""
+    mirrored, turns = ORIENTATIONS.get(orientation, (False, 0))
+    stored = _turned(shown, -turns)
+    return cv2.flip(stored, 1) if mirrored else stored
+
+
+def _turned(pixels: Samples, turns: int) -> Samples:
+    codes = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+    return cv2.rotate(pixels, codes[turns % 4]) if turns % 4 else np.ascontiguousarray(pixels)
+
+
+def _samples(image: ImageFile.ImageFile, data: bytes) -> Samples:
+    deep = any(";16" in str(tile[3]) or "65535" in str(tile[3]) for tile in image.tile)
+    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
+        # OpenCV leaves the other threads running; if it fails, Pillow says why.
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        ended = data.rfind(JPEG_END) > data.rfind(JPEG_SCAN)
+        if ended and (bgr := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is not None:
+            return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr)
+    image.load()
+    if deep and image.mode in ("RGB", "RGBA") and image.format != "BMP":
+        # Pillow keeps only the high byte of 16-bit colour.
+        stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if stored is None:
+            raise ValueError("its 16-bit samples are damaged")
+        return cv2.cvtColor(
+            stored, cv2.COLOR_BGRA2RGBA if stored.shape[2] > 3 else cv2.COLOR_BGR2RGB
+        )
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
+        return np.atleast_3d(np.asarray(image).astype(np.uint16))
+    if image.mode in ("I", "F"):
+        raise ValueError("32-bit or signed samples are measurements, not a picture")
+    if image.mode == "CMYK" and (profile := image.info.pop("icc_profile", None)):
+        srgb = ImageCms.createProfile("sRGB")
+        try:
+            return np.array(
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+            )
+        except ImageCms.PyCMSError as error:
+            raise ValueError(f"its colour profile is damaged ({error})") from error
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" if image.has_transparency_data else ""
+    return np.atleast_3d(np.array(image if image.mode == mode else image.convert(mode)))

@@ -1,0 +1,1 @@
+"""Reports on a recording, as JSON Lines or as a page."""

@@ -1,0 +1,62 @@
+"""The classifier and the stages, loaded on the best backend that works."""
+
+from collections.abc import Sequence
+
+from ros_weather_restore.backends import open_backend
+from ros_weather_restore.backends.base import Backend
+from ros_weather_restore.errors import BackendError
+from ros_weather_restore.networks import weights
+from ros_weather_restore.networks.classifier import Classifier
+from ros_weather_restore.networks.dehazer import VeilEstimator
+from ros_weather_restore.networks.particles import TIERS, ParticleRemover
+from ros_weather_restore.result import KINDS
+from ros_weather_restore.settings import Settings
+from ros_weather_restore.stages.base import Stage
+from ros_weather_restore.stages.haze import Dehazer
+from ros_weather_restore.stages.particles import particle_stage
+from ros_weather_restore.weather.observer import Observer
+
+
+class Pipeline:
+    """Opens the first of `candidates` that is available. `passed_over` says why not the others."""
+
+    def __init__(self, settings: Settings, candidates: Sequence[str]) -> None:
+        self.passed_over: list[str] = []
+        self.backend = self._open(settings, candidates)
+        self.fallbacks = candidates[len(self.passed_over) + 1 :]
+        self.chosen = candidates[len(self.passed_over)]
+        self.weight_hashes: dict[str, str] = {}
+        self._models = settings.models
+        self.observer = Observer(self._load(Classifier(), "classifier"), self.backend)
+        self._stages = {
+            kind: self._tiers(kind, getattr(settings, f"{kind}_method")) for kind in KINDS
+        }
+
+    def stage(self, kind: str, tier: str) -> Stage:
+        """Return the stage for a kind of weather."""
+        return self._stages[kind][tier]
+
+    def _open(self, settings: Settings, candidates: Sequence[str]) -> Backend:
+        for name in candidates:
+            try:
+                return open_backend(name, settings.threads, settings.build_engines)
+            except BackendError as error:
+                self.passed_over.append(f"{name} is not available: {error}")
+        raise BackendError(f"backend: {self.passed_over[-1]}. Use `auto` or `cpu`.")
+
+    def _load(self, module: weights.Module, name: str) -> weights.Module:
+        weights.load(module, name, self._models)
+        self.weight_hashes[name] = weights.checksum(name, self._models)
+        return module
+
+    def _tiers(self, kind: str, method: str) -> dict[str, Stage]:
+        if method.lower() != "default":
+            from ros_weather_restore.stages import methods
+
+            return dict.fromkeys(TIERS, methods.build(kind, method, self.backend, self._models))
+        if kind == "haze":
+            return dict.fromkeys(TIERS, Dehazer(self._load(VeilEstimator(), kind), self.backend))
+        return {
+            tier: particle_stage(self._load(ParticleRemover(tier), f"{kind}_{tier}"), self.backend)
+            for tier in TIERS
+        }

@@ -1,0 +1,1 @@
+"""This machine: paths, files, memory and optional packages."""
