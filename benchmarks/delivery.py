@@ -9,9 +9,9 @@ import sys
 import time
 
 from ros_weather_restore import Restorer
-from ros_weather_restore.messages.encodings import Frame
+from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.ros.tools import scenes
-from ros_weather_restore.ros.tools.camera import Camera, paced
+from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, QUIET, Rig
 
@@ -28,8 +28,8 @@ STOCK_NODE = (
 def deliver(program: tuple[str, ...], size: tuple[int, int], *, reliable: bool) -> str:
     """Stream from a camera with no DDS profile to a reliable subscriber with none."""
     with Rig() as rig:
-        camera, listener = Camera(rig.node, reliable=reliable), Listener(rig.node)
-        message = camera.message(Frame.of(scenes.clip("haze", size)[0], "bgr8"))
+        camera, listener = CameraPublisher(rig.node, reliable=reliable), Listener(rig.node)
+        message = camera.message(DecodedImage.of(scenes.clip("haze", size)[0], "bgr8"))
         node = rig.start(program, {"weather": "haze"}, QUIET)
         wait_for(lambda: listener.settled, "the node", alive=[node])
         stream = paced(itertools.repeat(message, WARM_UP + FRAMES), RATE_HZ)

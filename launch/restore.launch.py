@@ -12,7 +12,7 @@ from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from ros_weather_restore.ros import dds
-from ros_weather_restore.ros.launch.plan import ARGUMENTS, Plan
+from ros_weather_restore.ros.launch.plan import ARGUMENTS, LaunchPlan
 from ros_weather_restore.ros.options import CANNOT_START, NODE_NAME
 from ros_weather_restore.system.paths import PACKAGE, shipped
 
@@ -29,7 +29,7 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _start(context: LaunchContext) -> list[Action]:
-    plan = Plan.of(context.launch_configurations)
+    plan = LaunchPlan.of(context.launch_configurations)
     shared = {"package": PACKAGE, "executable": "weather-restore", "output": "screen"}
     actions = [
         Node(

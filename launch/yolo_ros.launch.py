@@ -5,7 +5,7 @@ from launch.substitutions import PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
 
 from launch import Action, LaunchContext, LaunchDescription
-from ros_weather_restore.ros.launch.plan import Plan, absolute
+from ros_weather_restore.ros.launch.plan import LaunchPlan, absolute
 from ros_weather_restore.system.paths import shipped
 
 
@@ -17,7 +17,7 @@ def generate_launch_description() -> LaunchDescription:
 
 def _detector(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
-    node = absolute(given.get("ros_namespace", ""), Plan.of(given).cameras[0][0])
+    node = absolute(given.get("ros_namespace", ""), LaunchPlan.of(given).cameras[0][0])
     yolo = IncludeLaunchDescription(
         PathJoinSubstitution([FindPackageShare("yolo_bringup"), "launch", "yolo.launch.py"]),
         launch_arguments=[

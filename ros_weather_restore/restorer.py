@@ -18,14 +18,13 @@ from ros_weather_restore.backends.base import Pace
 from ros_weather_restore.errors import BackendError, FrameError, SettingsError, StageError
 from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
 from ros_weather_restore.networks.dehazer import THUMBNAIL
-from ros_weather_restore.result import KINDS, Result, Weather
+from ros_weather_restore.result import BYPASS, KINDS, Result
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.stages.network_set import Pipeline
 from ros_weather_restore.weather.observer import Sightings
 from ros_weather_restore.weather.tracker import Clock, Tracker, share_after
 
 FAILURES_BEFORE_FALLBACK = 3
-NOT_MEASURED = Weather("clear", 0.0, 0.0, 0.0, 0.0)
 
 
 @dataclass
@@ -137,8 +136,7 @@ class Restorer:
         _check(rgb)
         if self.settings.bypass:
             self.reset()
-            clear = np.ones(THUMBNAIL, np.float32)
-            return Result(rgb, NOT_MEASURED, clear, (), "bypass", True, self.backend)
+            return Result.unmeasured(rgb, BYPASS, self.backend)
         elapsed = math.inf if stamp is None else self._clock.elapsed(stamp)
         memory = Memory() if elapsed == math.inf else self._memory
         if stamp is not None:

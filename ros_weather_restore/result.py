@@ -9,6 +9,8 @@ from ros_weather_restore.imaging.pixels import Pixels
 
 KINDS = ("haze", "rain", "snow")
 LABELS = ("clear", *KINDS)
+BYPASS = "bypass"
+"""Why no stage ran, when the user asked for that."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Weather:
     haze_density: float
     rain_intensity: float
     snow_intensity: float
+
+
+NOT_MEASURED = Weather("unknown", 0.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ class Result:
     usable: bool
     backend: str
     milliseconds: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def unmeasured(cls, rgb: Pixels, reason: str, backend: str = "") -> "Result":
+        """Return the result for a frame that passes through with no look at its weather."""
+        return cls(rgb, NOT_MEASURED, np.ones((1, 1), np.float32), (), reason, True, backend)
+
+    @property
+    def measured(self) -> bool:
+        """Whether `weather` and `transmission` are readings."""
+        return self.weather != NOT_MEASURED
 
     def status(self, *, dropped: int, latency_ms: float) -> dict[str, str | float | int | bool]:
         """Return the keys of `weather/status`, which are also those of a report's line."""

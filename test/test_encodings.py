@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.messages.encodings import Frame, decode
+from ros_weather_restore.messages.encodings import DecodedImage, decode
 from ros_weather_restore.messages.pixel_formats import FORMATS
 
 COLOURS = np.array([[[200, 40, 30], [30, 180, 60]], [[40, 60, 210], [220, 210, 90]]], np.uint8)
@@ -227,7 +227,7 @@ def test_compressed_depth_is_refused(format):
 @SEEDED
 @given(st.sampled_from(["jpeg", "png"]), st.floats(0, 0.98))
 def test_a_file_cut_short_anywhere_is_refused(codec, share):
-    data = Frame.of(SCENE).compressed_fields(codec)["data"]
+    data = DecodedImage.of(SCENE).compressed_fields(codec)["data"]
     with pytest.raises(FrameError, match=r"corrupt|neither"):
         decode(SimpleNamespace(format=codec, data=data[: int(share * len(data))]))
 
@@ -235,7 +235,7 @@ def test_a_file_cut_short_anywhere_is_refused(codec, share):
 @pytest.mark.parametrize("codec", ["jpeg", "png"])
 def test_garbage_in_the_middle_is_refused_without_a_line_from_opencv(codec, capfd):
     noise = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
-    data = Frame.of(noise).compressed_fields(codec)["data"]
+    data = DecodedImage.of(noise).compressed_fields(codec)["data"]
     data[5000:7000] = noise.ravel()[:2000]
     with pytest.raises(FrameError, match="corrupt"):
         decode(SimpleNamespace(format=codec, data=data))

@@ -53,7 +53,7 @@ def main(argv: list[str]) -> int:
         return itertools.chain([first], frames)
 
     from ros_weather_restore.ros import process
-    from ros_weather_restore.ros.tools.camera import Camera
+    from ros_weather_restore.ros.tools.camera import CameraPublisher
     from ros_weather_restore.ros.tools.player import Player, make_node
 
     frames = read()
@@ -61,7 +61,7 @@ def main(argv: list[str]) -> int:
         frames = itertools.cycle(frames)
     with process.running(make_node, ros_args) as node:
         compressed = arguments.transport == "compressed"
-        camera = Camera(node, compressed=compressed, reliable=not arguments.best_effort)
+        camera = CameraPublisher(node, compressed=compressed, reliable=not arguments.best_effort)
         node.get_logger().info(f"playing {arguments.source} on {camera.topic}")
         player = Player(node, camera, stopped)
         player.await_subscriber()

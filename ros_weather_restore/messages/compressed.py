@@ -15,6 +15,7 @@ JPEG_QUALITY = 95
 
 _JPEG = b"\xff\xd8"
 _PNG = b"\x89PNG\r\n\x1a\n"
+_PNG_BIT_DEPTH = 24  # The offset of that byte in the file.
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 _JPEG_END = 0xD9
 _JPEG_SEGMENTS = {*range(0xC0, 0xD0), *range(0xDA, 0xF0), 0xFE}
@@ -69,11 +70,17 @@ def compress(
 
 
 def reusable_format(message: Any, encoding: str) -> str:
-    """Return the full format under which a JPEG's own bytes show `encoding`, or "" if none does."""
-    declared, full, stored = message.format.partition(";")
-    if codec_of(message) != "jpeg" or (full and declared != encoding) or "compressed rgb" in stored:
+    """Return the full format under which a message's own bytes show `encoding`, or "" if none."""
+    declared, separator, stored = (part.strip() for part in message.format.partition(";"))
+    if separator and declared != encoding:
         return ""
-    return f"{encoding}; jpeg compressed {'mono8' if encoding == 'mono8' else 'bgr8'}"
+    if declared.startswith("bayer") or "compressed rgb" in stored:
+        return ""
+    codec = codec_of(message)
+    if codec == "png" and message.data[_PNG_BIT_DEPTH] == 16 and encoding != "mono16":
+        return ""
+    stored = encoding.replace("rgb", "bgr")
+    return f"{encoding}; {codec} compressed {stored}"
 
 
 def _claimed_size(data: bytes) -> tuple[int, int]:

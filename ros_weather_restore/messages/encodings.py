@@ -23,7 +23,7 @@ _FROM_RGB = {
 
 
 @dataclass(frozen=True)
-class Frame:
+class DecodedImage:
     """A decoded message: `rgb` is (H, W, 3), and `samples` is the same in the output `encoding`."""
 
     rgb: Pixels
@@ -31,7 +31,7 @@ class Frame:
     encoding: str
 
     @classmethod
-    def of(cls, rgb: Pixels, encoding: str = "rgb8") -> "Frame":
+    def of(cls, rgb: Pixels, encoding: str = "rgb8") -> "DecodedImage":
         """Return a picture as a camera with that 8-bit colour or mono encoding would give it."""
         code = _FROM_RGB.get(encoding)
         return cls(rgb, rgb if code is None else cv2.cvtColor(rgb, code), encoding)
@@ -41,11 +41,11 @@ class Frame:
         """False for mono16 of unknown depth, whose `rgb` is only fit to look at."""
         return self.encoding != "mono16"
 
-    def showing(self, rgb: Pixels) -> "Frame":
+    def showing(self, rgb: Pixels) -> "DecodedImage":
         """Return the frame with another picture in it, keeping its encoding and alpha."""
         if rgb is self.rgb or not self.restorable:
             return self
-        frame = Frame.of(rgb, self.encoding)
+        frame = DecodedImage.of(rgb, self.encoding)
         if FORMATS[self.encoding].channels == 4:
             cv2.mixChannels([self.samples], [frame.samples], [3, 3])
         return frame
@@ -67,20 +67,25 @@ class Frame:
         return compress(self.samples, self.encoding, codec)
 
 
-def decode(message: Any, bit_depth: int = 0) -> Frame:
+def decode(message: Any, bit_depth: int = 0) -> DecodedImage:
     """Decode an Image or a CompressedImage, or raise FrameError with the cause.
 
     `bit_depth` is the number of significant bits in 16-bit pixels, or 0 if it is not known.
     """
-    samples, encoding = decompress(message) if hasattr(message, "format") else unpack(message)
+    samples, encoding = decompress(message) if is_compressed(message) else unpack(message)
     layout = FORMATS[encoding]
     if encoding == "mono16" and not bit_depth:
         grey = cv2.normalize(samples, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        return Frame(_to_rgb(grey, "mono8"), samples, encoding)
+        return DecodedImage(_to_rgb(grey, "mono8"), samples, encoding)
     if layout.bits == 16:
         samples = cv2.convertScaleAbs(samples, alpha=255 / (2 ** (bit_depth or 16) - 1))
     rgb = _to_rgb(samples, encoding)
-    return Frame(rgb, rgb if layout.output == "rgb8" else samples, layout.output)
+    return DecodedImage(rgb, rgb if layout.output == "rgb8" else samples, layout.output)
+
+
+def is_compressed(message: Any) -> bool:
+    """Tell a CompressedImage from an Image."""
+    return hasattr(message, "format")
 
 
 def stamp_of(message: Any) -> float:

@@ -1,34 +1,41 @@
-"""What the weather topics carry, the same from the node and in a restored bag."""
+"""The output topics: their names and types, and the level of a frame's status."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
-from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.result import Result, Weather
+from ros_weather_restore.result import BYPASS, Result
 
 OK, WARN, ERROR, STALE = range(4)
 """The levels of a DiagnosticStatus."""
 
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+FLOAT = "std_msgs/msg/Float32"
+DIAGNOSTIC_ARRAY = "diagnostic_msgs/msg/DiagnosticArray"
+DIAGNOSTIC_STATUS = "diagnostic_msgs/msg/DiagnosticStatus"
+KEY_VALUE = "diagnostic_msgs/msg/KeyValue"
+
 GAUGES = ("haze_density", "rain_intensity", "snow_intensity")
-UNKNOWN = Weather("unknown", 0.0, 0.0, 0.0, 0.0)
+"""The fields of `Weather` that have a topic of their own."""
 
-
-def unmeasured(rgb: Pixels, reason: str) -> Result:
-    """Return the result for a frame that the Restorer never saw."""
-    return Result(rgb, UNKNOWN, np.ones((1, 1), np.float32), (), reason, True, "")
+OUTPUTS = {
+    "restored/image": IMAGE,
+    "restored/image/compressed": COMPRESSED_IMAGE,
+    "restored/camera_info": CAMERA_INFO,
+    "weather/status": DIAGNOSTIC_ARRAY,
+    **{f"weather/{gauge}": FLOAT for gauge in GAUGES},
+    "weather/transmission": IMAGE,
+    "weather/preview": IMAGE,
+    "weather/preview/compressed": COMPRESSED_IMAGE,
+}
+"""The type of each topic that a frame goes out on."""
 
 
 def summary(result: Result) -> tuple[int, str]:
     """Return the level and message of a frame's status."""
-    if result.usable and result.weather is not UNKNOWN:
+    if result.skipped == BYPASS:
+        return OK, BYPASS
+    if result.usable and result.measured:
         return OK, result.weather.label
     return WARN, result.skipped or "too dark, or the fog too dense, to see in"
-
-
-def as_text(values: Mapping[str, object]) -> dict[str, str]:
-    """Return values as a KeyValue holds them, with truth spelt as in YAML and JSON."""
-    return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in values.items()}
 
 
 def camera_info_beside(topic: str) -> str:

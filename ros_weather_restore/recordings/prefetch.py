@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ros_weather_restore.errors import BackendError, StageError
-from ros_weather_restore.messages.topics import unmeasured
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame, OnError
 from ros_weather_restore.result import Result
@@ -66,14 +65,14 @@ class Streams:
     def __call__(self, frame: Frame) -> Outcome:
         """Restore a frame. If a stage fails on it, it is reported and kept as it is."""
         if frame.skipped:
-            return Outcome(frame, unmeasured(frame.rgb, frame.skipped), 0.0)
+            return Outcome(frame, Result.unmeasured(frame.rgb, frame.skipped), 0.0)
         restorer = self._restorer_for(frame)
         began = time.perf_counter()
         try:
             result = restorer(frame.rgb, stamp=frame.stamp)
         except StageError as error:
             self._on_error(MediaError(f"{frame.place} is kept as it was: {error}"))
-            result = unmeasured(frame.rgb, str(error))
+            result = Result.unmeasured(frame.rgb, str(error))
         return Outcome(frame, result, 1000 * (time.perf_counter() - began))
 
     def close(self) -> None:

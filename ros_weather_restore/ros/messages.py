@@ -1,13 +1,23 @@
-"""Build ROS messages, and name the QoS profiles by purpose."""
+"""Make rclpy's messages, and name the QoS profiles by purpose."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from std_msgs.msg import Header
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Float32
 
-from ros_weather_restore.messages.topics import as_text
+from ros_weather_restore.messages import topics
+
+MESSAGE_CLASSES = {
+    topics.IMAGE: Image,
+    topics.COMPRESSED_IMAGE: CompressedImage,
+    topics.CAMERA_INFO: CameraInfo,
+    topics.FLOAT: Float32,
+    topics.DIAGNOSTIC_ARRAY: DiagnosticArray,
+    topics.DIAGNOSTIC_STATUS: DiagnosticStatus,
+    topics.KEY_VALUE: KeyValue,
+}
 
 
 def picture_qos(*, reliable: bool = True, depth: int = 2) -> QoSProfile:
@@ -26,23 +36,17 @@ def latched_qos() -> QoSProfile:
     return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def picture(kind: type, header: Header, fields: Mapping[str, Any]) -> Any:
-    """Return an Image or CompressedImage from the `fields` that `messages.encodings` gives."""
-    message = kind(header=header, **{k: v for k, v in fields.items() if k != "data"})
+def make_message(message_type: str, /, **fields: Any) -> Any:
+    """Return rclpy's message of a type such as "sensor_msgs/msg/Image"."""
+    if message_type == topics.DIAGNOSTIC_STATUS:
+        fields["level"] = bytes([fields["level"]])
+    if message_type not in (topics.IMAGE, topics.COMPRESSED_IMAGE):
+        return MESSAGE_CLASSES[message_type](**fields)
+    data = fields.pop("data")
+    message = MESSAGE_CLASSES[message_type](**fields)
     # Assigning to `data` copies twice, and on Humble checks each byte in Python.
-    message.data.frombytes(fields["data"])
+    message.data.frombytes(data)
     return message
-
-
-def report(
-    header: Header, name: str, source: str, level: int, text: str, values: Mapping[str, object]
-) -> DiagnosticArray:
-    """Return an array of one status about the topic `source`."""
-    pairs = [KeyValue(key=key, value=value) for key, value in as_text(values).items()]
-    status = DiagnosticStatus(
-        level=bytes([level]), name=name, message=text, hardware_id=source, values=pairs
-    )
-    return DiagnosticArray(header=header, status=[status])
 
 
 def values_of(status: DiagnosticStatus) -> dict[str, str]:

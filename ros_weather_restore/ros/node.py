@@ -1,4 +1,4 @@
-"""The lifecycle node: it wires parameters, topics and the pipeline together."""
+"""The lifecycle node: it wires parameters, topics and the scheduler together."""
 
 import json
 from collections.abc import Callable
@@ -13,14 +13,15 @@ from std_msgs.msg import Header, String
 
 from ros_weather_restore import __version__
 from ros_weather_restore.errors import SettingsError
+from ros_weather_restore.messages.outputs import diagnostic_array
 from ros_weather_restore.messages.topics import WARN
 from ros_weather_restore.ros import parameters
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.inputs import Inputs
-from ros_weather_restore.ros.messages import latched_qos, report, status_qos
+from ros_weather_restore.ros.messages import latched_qos, status_qos
 from ros_weather_restore.ros.options import NODE_NAME, NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
-from ros_weather_restore.ros.scheduler import LOADING, Pipeline
+from ros_weather_restore.ros.scheduler import LOADING, Scheduler
 from ros_weather_restore.ros.worker import Worker
 from ros_weather_restore.settings import Settings, Value
 
@@ -30,16 +31,16 @@ class WeatherRestoreNode(LifecycleNode):
 
     def __init__(self, **overrides: Value) -> None:
         self._worker: Worker | None = None
-        self._pipeline: Pipeline | None = None
+        self._scheduler: Scheduler | None = None
         # Unlike `-p`, these beat every section of a parameter file.
         parameter_overrides = [Parameter(name, value=value) for name, value in overrides.items()]
         super().__init__(NODE_NAME, parameter_overrides=parameter_overrides)
         self._values = parameters.declare(self)
         self._settings = NodeSettings.pick(self._values)
-        self._name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}"
+        name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}"
         self._health = Health(lambda message: self.get_logger().warning(message))
         self._inputs = Inputs(self, self._settings, self._health)
-        self._outputs = Outputs(self, self._inputs, self._health, self._name)
+        self._outputs = Outputs(self, self._inputs, self._health, name)
         parameters.refuse_unknown(self, self._inputs.qos_parameters)
         parameters.on_change(self, self._change)
 
@@ -86,15 +87,17 @@ class WeatherRestoreNode(LifecycleNode):
     def _activate(self) -> None:
         assert self._worker
         topic = self._inputs.topic
-        self._pipeline = Pipeline(topic, self._settings, self._worker, self._outputs, self._health)
-        self._inputs.open(self._pipeline.offer)
+        self._scheduler = Scheduler(
+            topic, self._settings, self._worker, self._outputs, self._health
+        )
+        self._inputs.open(self._scheduler.offer)
         self.get_logger().info(f"listening on {topic}")
 
     def _deactivate(self) -> None:
-        if self._pipeline:
+        if self._scheduler:
             self._inputs.close()
-            self._pipeline.close()
-        self._pipeline = None
+            self._scheduler.close()
+        self._scheduler = None
 
     def _release(self) -> None:
         self._deactivate()
@@ -132,18 +135,18 @@ class WeatherRestoreNode(LifecycleNode):
 
     def _report(self) -> None:
         facts = dict(self._worker.facts) if self._worker else {}
-        if self._pipeline:
+        if self._scheduler:
             self._inputs.check()
-        if self._pipeline and facts:
+        if self._scheduler and facts:
             self._health.clear("idle")
         else:
-            self._health.fault("idle", WARN, LOADING if self._pipeline else "inactive", log=False)
+            self._health.fault("idle", WARN, LOADING if self._scheduler else "inactive", log=False)
         if facts:
             self._announce(facts["backend"], facts["backend_reason"], facts.pop("weights"))
         header = Header(stamp=self.get_clock().now().to_msg())
         values = {**self._health.figures(), **facts}
         self._diagnostics.publish(
-            report(header, self._name, self._inputs.topic, *self._health.summary(), values)
+            diagnostic_array(self._outputs, header, *self._health.summary(), values)
         )
 
     def _announce(self, backend: str, reason: str, weights: dict[str, str]) -> None:

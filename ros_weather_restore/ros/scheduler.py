@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.messages.encodings import UNKNOWN_DEPTH, Frame, decode, stamp_of
-from ros_weather_restore.messages.topics import ERROR, WARN, summary, unmeasured
+from ros_weather_restore.messages.encodings import UNKNOWN_DEPTH, DecodedImage, decode, stamp_of
+from ros_weather_restore.messages.topics import ERROR, WARN, summary
 from ros_weather_restore.result import Result
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.options import NodeSettings
@@ -32,7 +32,7 @@ class Arrival(NamedTuple):
     time: float
 
 
-class Pipeline:
+class Scheduler:
     """Works on the newest frame, in a thread that waits for the Restorer only until a deadline."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Pipeline:
         self._shedder = Shedder(self._budget)
         self._waiting: Newest[Arrival] = Newest()
         self._closed: Future[Any] = Future()
-        self._thread = threading.Thread(target=self._run, name="pipeline", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
         self._thread.start()
 
     def offer(self, message: Any) -> None:
@@ -89,14 +89,14 @@ class Pipeline:
         if not result.usable:
             self._health.fault("unusable", *summary(result))
 
-    def _restore(self, frame: Frame, arrival: Arrival) -> Result:
+    def _restore(self, frame: DecodedImage, arrival: Arrival) -> Result:
         if not frame.restorable:
-            return unmeasured(frame.rgb, UNKNOWN_DEPTH)
+            return Result.unmeasured(frame.rgb, UNKNOWN_DEPTH)
         if not self._worker.ready:
-            return unmeasured(frame.rgb, LOADING)
+            return Result.unmeasured(frame.rgb, LOADING)
         if self._worker.busy_for() > max(HUNG_AFTER_S, self._budget):
             self._health.fault("hung", ERROR, f"{HUNG}; frames pass through until it returns")
-            return unmeasured(frame.rgb, HUNG)
+            return Result.unmeasured(frame.rgb, HUNG)
         if self._worker.busy_for():
             return self._late(frame)
 
@@ -105,23 +105,23 @@ class Pipeline:
         restore = trial or (watched and not shedding)
         job = self._start(frame, stamp_of(arrival.message), restore)
         if not trial:
-            left = arrival.time + self._budget - self._outputs.seconds - time.monotonic()
+            left = arrival.time + self._budget - self._outputs.send_seconds - time.monotonic()
             wait([job, self._closed], left, FIRST_COMPLETED)
         if trial or not job.done():
             return self._late(frame)
         if error := job.exception():
-            return unmeasured(frame.rgb, f"{FAILED}: {error}")
+            return Result.unmeasured(frame.rgb, f"{FAILED}: {error}")
         if restore or self._worker.settings.bypass:
             return job.result()
         return self._late(frame) if watched else self._as_it_came(frame, UNWATCHED)
 
-    def _start(self, frame: Frame, stamp: float, restore: bool) -> Future[Result]:
+    def _start(self, frame: DecodedImage, stamp: float, restore: bool) -> Future[Result]:
         started = time.monotonic()
 
         def finished(job: Future[Result]) -> None:
             now = time.monotonic()
             if restore:
-                self._shedder.record(now - started + self._outputs.seconds, now)
+                self._shedder.record(now - started + self._outputs.send_seconds, now)
             if error := job.exception():
                 self._health.fault("stage", ERROR, f"{FAILED}: {error}")
 
@@ -129,7 +129,7 @@ class Pipeline:
         job.add_done_callback(finished)
         return job
 
-    def _late(self, frame: Frame) -> Result:
+    def _late(self, frame: DecodedImage) -> Result:
         if not self._shedder.shedding:
             self._health.fault("late", WARN, LATE, log=False)
             return self._as_it_came(frame, LATE)
@@ -138,8 +138,8 @@ class Pipeline:
         self._health.fault("shedding", WARN, f"{SHEDDING} ({cost}). {advice}")
         return self._as_it_came(frame, SHEDDING)
 
-    def _as_it_came(self, frame: Frame, reason: str) -> Result:
+    def _as_it_came(self, frame: DecodedImage, reason: str) -> Result:
         """Pass the frame through, with the weather as last measured."""
-        last = self._worker.latest or unmeasured(frame.rgb, reason)
+        last = self._worker.latest or Result.unmeasured(frame.rgb, reason)
         skipped = reason if last.usable else last.skipped
         return dataclasses.replace(last, image=frame.rgb, applied=(), skipped=skipped)

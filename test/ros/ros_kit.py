@@ -10,11 +10,11 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
-from ros_weather_restore.messages.encodings import Frame
+from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.ros.messages import picture_qos
 from ros_weather_restore.ros.scheduler import LOADING
 from ros_weather_restore.ros.tools import scenes
-from ros_weather_restore.ros.tools.camera import Camera
+from ros_weather_restore.ros.tools.camera import CameraPublisher
 from ros_weather_restore.ros.tools.listener import Listener, stamp_ns, wait_for
 from ros_weather_restore.ros.tools.rig import NODE
 
@@ -32,7 +32,7 @@ class Flight:
     def __init__(self, rig, folder, parameters=(), *, fault=None, ros_args=(), env=(), **camera):
         self.rig, self._log, self._fault = rig, folder / "log", folder / "fault"
         self.break_with(fault or "")
-        self.camera = Camera(rig.node, **camera)
+        self.camera = CameraPublisher(rig.node, **camera)
         self.listener = Listener(rig.node)
         # Humble always checks fields, and slowly; this makes later releases do the same.
         env = {"FAULT": str(self._fault), "ROS_PYTHON_CHECK_FIELDS": "1", **dict(env)}
@@ -55,7 +55,7 @@ class Flight:
         self._fault.with_suffix(".new").replace(self._fault)
 
     def message(self, rgb=HAZY, encoding="rgb8"):
-        return self.camera.message(Frame.of(rgb, encoding))
+        return self.camera.message(DecodedImage.of(rgb, encoding))
 
     def wait(self, find, what="the expected output"):
         return wait_for(find, what, alive=[self.process])

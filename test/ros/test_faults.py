@@ -9,7 +9,7 @@ from builtin_interfaces.msg import Time
 from ros_kit import HAZY, pixels
 
 from ros_weather_restore.ros.tools import scenes
-from ros_weather_restore.ros.tools.camera import Camera
+from ros_weather_restore.ros.tools.camera import CameraPublisher
 from ros_weather_restore.ros.tools.rig import RELAY
 from ros_weather_restore.ros.tools.soak import BAD_FRAMES
 
@@ -117,6 +117,6 @@ def test_a_silent_absent_or_restarted_camera_is_reported_and_needs_no_action(fli
     assert f"{flight.camera.topic}: {flight.rig.namespace}/camera " in report["message"]
     flight.rig.node.destroy_publisher(flight.camera.publisher)
     assert flight.wait(lambda: flight.report("no publisher"))["level"] == "3"
-    flight.camera = Camera(flight.rig.node, reliable=False)
+    flight.camera = CameraPublisher(flight.rig.node, reliable=False)
     flight.restored()
     flight.stream(lambda: not flight.report("no frames"))

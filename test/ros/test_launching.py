@@ -4,13 +4,13 @@ import pytest
 import yaml
 
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.ros.launch.plan import Plan
+from ros_weather_restore.ros.launch.plan import LaunchPlan
 from ros_weather_restore.ros.options import OPTIONS
 from ros_weather_restore.system.paths import shipped
 
 
 def test_only_given_arguments_override_the_parameter_file():
-    plan = Plan.of({"weather": "off", "strength": "1", "use_sim_time": "True"})
+    plan = LaunchPlan.of({"weather": "off", "strength": "1", "use_sim_time": "True"})
     assert plan.parameters == {"weather": "off", "strength": 1.0, "use_sim_time": True}
 
 
@@ -24,13 +24,13 @@ def test_only_given_arguments_override_the_parameter_file():
     ],
 )
 def test_each_camera_gets_a_namespace_of_its_own(namespace, image, cameras):
-    assert Plan.of({"namespace": namespace, "image": image}).cameras == cameras
+    assert LaunchPlan.of({"namespace": namespace, "image": image}).cameras == cameras
 
 
 @pytest.mark.parametrize("name", ["params_file", "source", "tier", "rviz", "max_rate_hz"])
 def test_a_bad_argument_is_named(name):
     with pytest.raises(SettingsError, match=f"^{name}: "):
-        Plan.of({name: "nonsense"})
+        LaunchPlan.of({name: "nonsense"})
 
 
 def test_the_shipped_parameter_file_holds_the_defaults():
@@ -64,7 +64,7 @@ def test_a_parameter_file_that_misses_the_node_is_refused(tmp_path, section, nam
     file.write_text(yaml.dump({key: {"ros__parameters": v} for key, v in sections.items()}))
     given = {"params_file": str(file), "namespace": namespace}
     if accepted:
-        assert Plan.of(given).params_files == [str(file)]
+        assert LaunchPlan.of(given).params_files == [str(file)]
     else:
         with pytest.raises(SettingsError, match=r"Name the section /\*\*/weather_restore"):
-            Plan.of(given)
+            LaunchPlan.of(given)

@@ -14,7 +14,7 @@ from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
 from ros_weather_restore.ros import dds
-from ros_weather_restore.ros.tools.camera import Camera
+from ros_weather_restore.ros.tools.camera import CameraPublisher
 
 LARGE = cv2.resize(HAZY, (1920, 1080))
 STOCK_CAP = {"SOCKET_CAP": "212992"}
@@ -38,7 +38,7 @@ def test_under_a_stock_kernel_loss_names_its_fix_and_a_reliable_camera_gets_thro
     assert int(report["lost"]) > 0
 
     flight.rig.node.destroy_publisher(flight.camera.publisher)
-    flight.camera = Camera(flight.rig.node, reliable=True)
+    flight.camera = CameraPublisher(flight.rig.node, reliable=True)
     image, _ = flight.answer(message=flight.message(LARGE))
     assert np.array_equal(pixels(image), LARGE)
 

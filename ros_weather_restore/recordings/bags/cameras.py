@@ -25,7 +25,7 @@ class Shot:
     frame: Frame
     message: Message
     image: Any
-    decoded: encodings.Frame
+    decoded: encodings.DecodedImage
 
 
 class Camera:

@@ -83,11 +83,10 @@ class BagWriter:
         )
 
     def write(self, connection: Connection, time: int, message: Any) -> None:
-        """Write a message, or its bytes, to a topic from `add_topic`."""
+        """Write a message to a topic from `add_topic`."""
         types = self._source.types
         serialize = types.serialize_ros1 if self._source.ros1 else types.serialize_cdr
-        data = message if isinstance(message, bytes) else serialize(message, connection.msgtype)
-        self._writer.write(connection, time, data)
+        self._writer.write(connection, time, serialize(message, connection.msgtype))
 
     def _ros1_writer(self) -> Any:
         writer = rosbag1.Writer(self._path)

@@ -26,7 +26,7 @@ ARGUMENTS = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     """What to start. `cameras` holds each node's namespace and image topic."""
 
     cameras: list[tuple[str, str]]
@@ -39,7 +39,7 @@ class Plan:
     source_topic: str
 
     @classmethod
-    def of(cls, given: Mapping[str, str]) -> "Plan":
+    def of(cls, given: Mapping[str, str]) -> "LaunchPlan":
         """Check the arguments' text, or raise SettingsError."""
         text = {name: given.get(name, default) for name, (default, _) in ARGUMENTS.items()}
         options = {**OPTIONS, "use_sim_time": _switch("use_sim_time")}

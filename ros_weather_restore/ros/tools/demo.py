@@ -11,7 +11,7 @@ import cv2
 from sensor_msgs.msg import Image
 
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.messages.encodings import Frame, decode
+from ros_weather_restore.messages.encodings import DecodedImage, decode
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.ros.messages import picture_qos
 from ros_weather_restore.ros.tools import scenes
@@ -52,7 +52,7 @@ class Demo:
         for name in KINDS:
             with tempfile.TemporaryDirectory() as folder:
                 for index, rgb in enumerate(scenes.clip(name)):
-                    cv2.imwrite(f"{folder}/{index}.bmp", Frame.of(rgb, "bgr8").samples)
+                    cv2.imwrite(f"{folder}/{index}.bmp", DecodedImage.of(rgb, "bgr8").samples)
                 player = self._rig.start(("-m", PACKAGE, "play", folder), ros_args=QUIET)
                 try:
                     yield self._watch(name, player)

@@ -12,7 +12,7 @@ from ros_weather_restore.messages import encodings
 from ros_weather_restore.messages.topics import camera_info_beside
 from ros_weather_restore.recordings.frames import Frame
 from ros_weather_restore.ros.messages import status_qos
-from ros_weather_restore.ros.tools.camera import Camera
+from ros_weather_restore.ros.tools.camera import CameraPublisher
 
 DISCOVERY_S = 3.0
 
@@ -25,7 +25,7 @@ def make_node() -> Node:
 class Player:
     """Sends frames at their recorded pace, stamped with the present."""
 
-    def __init__(self, node: Node, camera: Camera, stopped: Callable[[], bool]) -> None:
+    def __init__(self, node: Node, camera: CameraPublisher, stopped: Callable[[], bool]) -> None:
         self.sent = 0
         self._node, self._camera, self._stopped = node, camera, stopped
         self._info: Any = None
@@ -42,7 +42,7 @@ class Player:
         previous = math.inf
         for frame in frames:
             message = self._camera.message(
-                encodings.Frame.of(frame.rgb), frame.frame_id or "camera"
+                encodings.DecodedImage.of(frame.rgb), frame.frame_id or "camera"
             )
             recorded = frame.time or 0.0
             gap = recorded - previous if recorded_pace and recorded > previous else 1 / rate_hz

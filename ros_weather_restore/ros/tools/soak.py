@@ -11,10 +11,10 @@ import numpy as np
 from sensor_msgs.msg import Image
 from tqdm import tqdm
 
-from ros_weather_restore.messages.encodings import Frame
+from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.result import LABELS
 from ros_weather_restore.ros.tools import scenes
-from ros_weather_restore.ros.tools.camera import Camera, paced
+from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, require_running, wait_for
 from ros_weather_restore.ros.tools.rig import QUIET, Rig
 
@@ -72,14 +72,14 @@ def soak(
     """Run a node with the parameters `settings`, changing the scene every `scene_s`."""
     clips = [scenes.clip(label, size, frames=2) for size in sizes for label in LABELS]
     with Rig() as rig:
-        camera = Camera(rig.node)
+        camera = CameraPublisher(rig.node)
         listener = Listener(rig.node)
         node = rig.start(parameters=settings, ros_args=QUIET)
         wait_for(lambda: "backend" in listener.diagnostics, "the node to load", alive=[node])
 
         def messages() -> Iterator[Any]:
             for clip, encoding in zip(itertools.cycle(clips), itertools.cycle(ENCODINGS)):
-                scene = [camera.message(Frame.of(rgb, encoding)) for rgb in clip]
+                scene = [camera.message(DecodedImage.of(rgb, encoding)) for rgb in clip]
                 yield from itertools.islice(itertools.cycle(scene), round(scene_s * rate_hz) or 1)
 
         good, memory_mb, bad = [], [], itertools.cycle(BAD_FRAMES)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.messages.encodings import Frame
+from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.ros import dds
-from ros_weather_restore.ros.tools.camera import Camera, paced
+from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, NodeError, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, QUIET, RELAY, Child, Rig
 
@@ -53,9 +53,9 @@ def time_node(
     `settings` are node parameters, and `expected` the stages that must run: () for clear frames.
     """
     with Rig() as rig:
-        camera = Camera(rig.node, reliable=reliable)
+        camera = CameraPublisher(rig.node, reliable=reliable)
         listener = Listener(rig.node)
-        messages = itertools.cycle([camera.message(Frame.of(rgb)) for rgb in frames])
+        messages = itertools.cycle([camera.message(DecodedImage.of(rgb)) for rgb in frames])
         stream = paced(messages, rate_hz)
 
         def as_expected(stamp: int) -> bool:

@@ -49,7 +49,7 @@ def draw(before: Pixels, result: Result, latency_ms: float) -> Pixels:
     return canvas
 
 
-def shrink(rgb: Pixels) -> dict[str, Any]:
+def jpeg_fields(rgb: Pixels) -> dict[str, Any]:
     """Return the fields of the best JPEG of a preview that fits MAX_JPEG_BYTES."""
     for quality in (70, 50, 35, 20, 10, 5, 1):
         fields = compress(rgb, "rgb8", quality=quality)
