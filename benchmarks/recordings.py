@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.cli.options import add_settings
+from ros_weather_restore.cli.recording_options import add_recording_options, request_from
 from ros_weather_restore.evaluation.tables import table
-from ros_weather_restore.recordings.command import Faults, add_recording_options, request_from
 from ros_weather_restore.recordings.frames import fail
 from ros_weather_restore.recordings.jobs import Request, open_job
 from ros_weather_restore.recordings.prefetch import Streams, overlapped
@@ -60,7 +60,7 @@ def measure(source: Path, arguments: argparse.Namespace) -> list[str]:
     restorer = Restorer(**Settings.pick(vars(arguments)).as_dict())
     with TemporaryDirectory() as folder, closing(restorer):
         output, streams = Path(folder, source.name), Streams(restorer, fail)
-        request = request_from(source, arguments, Faults(), output=output)
+        request = request_from(source, arguments, output=output)
         for _ in range(ROUNDS):
             frames = one_by_one(request, streams, times)
             with timed("whole", times), open_job(request) as job:

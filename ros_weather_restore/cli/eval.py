@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ros_weather_restore.cli.options import add_settings, parser_for
+from ros_weather_restore.cli.recording_options import add_recording_options, request_from
 from ros_weather_restore.errors import DataError, SettingsError
 from ros_weather_restore.evaluation.detection import changes
 from ros_weather_restore.evaluation.detection.detectors import DETR, load_detector
@@ -59,7 +60,11 @@ def _parser() -> argparse.ArgumentParser:
         "--add-weather", choices=KINDS, help="put clear labelled pictures under synthetic weather"
     )
     detector.add_argument(SEVERITY.name, default=SEVERITY.default, help=SEVERITY.help)
-    changes.add_arguments(parser)
+    add = parser.add_argument_group("a detector on footage without labels").add_argument
+    add("-o", "--output", type=Path, help="the report's folder (default: ./NAME_changes)")
+    add("--min-score", type=float, default=0.5, help="what counts as detected (default: 0.5)")
+    add("--every", type=int, default=1, metavar="N", help="detect in every Nth frame only")
+    add_recording_options(parser)
     return parser
 
 
@@ -94,7 +99,10 @@ def main(argv: list[str]) -> int:
     with closing(Restorer(**settings.as_dict())) as restorer:
         if layout == "footage":
             detector = load_detector(arguments.detector)
-            return changes.report_changes(arguments.source, restorer, detector, arguments)
+            request = request_from(arguments.source, arguments)
+            return changes.report_changes(
+                request, restorer, detector, arguments.output, arguments.min_score, arguments.every
+            )
         scores = _score(layout, restorer, arguments)
     print(scores)
     if arguments.json:

@@ -10,13 +10,8 @@ from pathlib import Path
 
 import ros_weather_restore
 from ros_weather_restore.cli.options import add_settings, parser_for
-from ros_weather_restore.recordings.command import (
-    Faults,
-    add_recording_options,
-    outcomes,
-    request_from,
-    tidy_exit,
-)
+from ros_weather_restore.cli.recording_options import add_recording_options, request_from
+from ros_weather_restore.recordings.command import Faults, outcomes, tidy_exit
 from ros_weather_restore.recordings.jobs import open_job
 from ros_weather_restore.recordings.reports.writers import check_report_name, open_report
 from ros_weather_restore.settings import Settings
@@ -32,7 +27,7 @@ def main(argv: list[str]) -> int:
         check_report_name(report)
     notes = {"weather_restore": json.dumps({"version": ros_weather_restore.__version__} | settings)}
     request = request_from(
-        source, arguments, faults, output=arguments.output, reports=reports, notes=notes
+        source, arguments, on_error=faults, output=arguments.output, reports=reports, notes=notes
     )
     keep_frame_memory()
     labels: Counter[str] = Counter()

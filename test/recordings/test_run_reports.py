@@ -1,4 +1,3 @@
-import argparse
 import json
 import re
 from pathlib import Path
@@ -9,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording_kit import DOWN, EPOCH, outcome_of, scene, write_bag
 
-from ros_weather_restore.evaluation.detection.changes import add_arguments, report_changes
+from ros_weather_restore.evaluation.detection.changes import report_changes
 from ros_weather_restore.evaluation.detection.detectors import Detection
 from ros_weather_restore.evaluation.detection.matching import changes_between
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame
+from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.pictures.reader import read_picture
 from ros_weather_restore.recordings.reports.history import MOST_SPANS, History
 from ros_weather_restore.recordings.reports.writers import open_report
@@ -98,13 +98,12 @@ def test_report_has_the_stamp_and_crop_of_each_change(tmp_path, capsys):
         outside = Detection((-90, -90, -80, -80), 0.8, "<u>")
         return [found(0, 0.9), found(40, 0.9, "deer") if rgb[0, 0, 0] > 128 else outside]
 
-    def report(*words):
-        add_arguments(parser := argparse.ArgumentParser())
-        arguments = parser.parse_args(["--topic", DOWN, "--every", "3", *map(str, words)])
-        return report_changes(source, Inverter(), detector, arguments)
+    def report(folder, overwrite=False):
+        request = Request(source, topics=[DOWN], overwrite=overwrite)
+        return report_changes(request, Inverter(), detector, folder, every=3)
 
     source, output = write_bag(tmp_path / "in", "mcap"), tmp_path / "changes"
-    assert report("-o", output) == 0
+    assert report(output) == 0
     assert "2 detections gained, 2 lost, 2 kept" in capsys.readouterr().out
     lines = [json.loads(line) for line in (output / "changes.jsonl").read_text().splitlines()]
     gained = [line for line in lines if line["change"] == "gained"]
@@ -114,7 +113,7 @@ def test_report_has_the_stamp_and_crop_of_each_change(tmp_path, capsys):
     assert np.median(left) == pytest.approx(50, abs=4)
     assert np.median(right) == pytest.approx(205, abs=4)
     assert "&lt;u&gt;" in (output / "index.html").read_text()
-    assert report("-o", output, "--overwrite") == 0
-    for words in (["-o", output], ["-o", tmp_path, "--overwrite"]):
+    assert report(output, overwrite=True) == 0
+    for folder, overwrite in [(output, False), (tmp_path, True)]:
         with pytest.raises(MediaError, match=r"exists|the input"):
-            report(*words)
+            report(folder, overwrite)

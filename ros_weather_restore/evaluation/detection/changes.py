@@ -1,12 +1,11 @@
 """On unlabelled footage: the detections that restoring gains and loses, with stamps and crops."""
 
-import argparse
 import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,15 +17,9 @@ from ros_weather_restore.evaluation.detection.detectors import Detector
 from ros_weather_restore.evaluation.detection.matching import Change, changes_between
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.recordings.command import (
-    Faults,
-    add_recording_options,
-    outcomes,
-    request_from,
-    tidy_exit,
-)
+from ros_weather_restore.recordings.command import Faults, outcomes, tidy_exit
 from ros_weather_restore.recordings.files import MediaError
-from ros_weather_restore.recordings.jobs import open_job
+from ros_weather_restore.recordings.jobs import Request, open_job
 from ros_weather_restore.recordings.prefetch import Outcome
 from ros_weather_restore.recordings.reports.page import jpeg, json_line, render
 from ros_weather_restore.recordings.staging import check_outputs, staged, writing
@@ -82,33 +75,30 @@ class Tally:
             yield label, kept + lost, kept + gained, kept, gained, lost
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `report_changes` reads."""
-    add = parser.add_argument_group("a detector on footage without labels").add_argument
-    add("-o", "--output", type=Path, help="the report's folder (default: ./NAME_changes)")
-    add("--min-score", type=float, default=0.5, help="what counts as detected (default: 0.5)")
-    add("--every", type=int, default=1, metavar="N", help="detect in every Nth frame only")
-    add_recording_options(parser)
-
-
 def report_changes(
-    source: Path, restorer: "Restorer", detector: Detector, arguments: argparse.Namespace
+    request: Request,
+    restorer: "Restorer",
+    detector: Detector,
+    output: Path | None = None,
+    min_score: float = 0.5,
+    every: int = 1,
 ) -> int:
-    """Write the report's folder, print its summary, and return the exit code."""
-    if arguments.every < 1 or not math.isfinite(arguments.min_score):
+    """Write the report's folder `output`, print its summary, and return the exit code."""
+    if every < 1 or not math.isfinite(min_score):
         raise SettingsError("--every is a whole number from 1, and --min-score a finite one.")
-    output = arguments.output or Path(f"{source.resolve().stem}_changes")
-    _check_output(output, source, overwrite=arguments.overwrite)
+    source = request.source
+    output = output or Path(f"{source.resolve().stem}_changes")
+    _check_output(output, source, overwrite=request.overwrite)
     faults, tally = Faults(), Tally()
-    request = request_from(source, arguments, faults, ignored=output)
+    request = replace(request, ignored=output, on_error=faults)
     with tidy_exit(), ExitStack() as stack:
         job = stack.enter_context(open_job(request))
-        folder = stack.enter_context(staged(output, overwrite=arguments.overwrite))
+        folder = stack.enter_context(staged(output, overwrite=request.overwrite))
         stack.enter_context(writing(output))
         (folder / CROPS).mkdir(parents=True)
-        frames = _every(arguments.every, stack.enter_context(outcomes(request, job, restorer)))
-        _compare(frames, detector, arguments.min_score, folder, tally)
-        settings = {"min_score": arguments.min_score, "every": arguments.every}
+        frames = _every(every, stack.enter_context(outcomes(request, job, restorer)))
+        _compare(frames, detector, min_score, folder, tally)
+        settings = {"min_score": min_score, "every": every}
         settings |= restorer.settings.as_dict()
         values = {"tally": tally, "faults": faults, "settings": settings}
         (folder / PAGE).write_bytes(render("changes.html", source=source.resolve().name, **values))
