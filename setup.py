@@ -6,7 +6,15 @@ from setuptools import find_packages, setup
 
 NAME = "ros_weather_restore"
 X86_LINUX = "sys_platform == 'linux' and platform_machine == 'x86_64'"
-RECORDINGS = ["av>=17.1", "jinja2", "rosbags>=0.11,<0.12"]
+RECORDINGS = [
+    "av>=17.1",
+    "jinja2",
+    "lz4",
+    "mcap>=1.7",
+    "rosbags>=0.11,<0.12",
+    "ruamel.yaml",
+    "zstandard",
+]
 EVALUATION = ["matplotlib", "pycocotools", "scikit-image", "transformers"]
 SHIPPED = ("launch", "config", "models", "samples", "examples")
 
@@ -31,6 +39,7 @@ setup(
         "openvino>=2025.1",
         "pillow>=11",
         "safetensors>=0.4",
+        "simplejpeg>=1.7",
         "torch",
         "tqdm",
     ],

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import time
-from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -13,13 +12,14 @@ from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.recording_options import add_recording_options, request_from
 from ros_weather_restore.recordings.command import Faults, outcomes, tidy_exit
 from ros_weather_restore.recordings.jobs import open_job
+from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.reports.writers import check_report_name, open_report
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.memory import keep_frame_memory
 
 
 def main(argv: list[str]) -> int:
-    """Return 0 if every frame was read and written, and 1 if any was skipped."""
+    """Return 0 if nothing was lost, and 1 if something was."""
     arguments = _parser().parse_args(argv)
     settings, faults = Settings.pick(vars(arguments)).as_dict(), Faults()
     source, reports = arguments.input, arguments.report
@@ -30,34 +30,35 @@ def main(argv: list[str]) -> int:
         source, arguments, on_error=faults, output=arguments.output, reports=reports, notes=notes
     )
     keep_frame_memory()
-    labels: Counter[str] = Counter()
-    restored = 0
-    with tidy_exit(), ExitStack() as stack:
-        job = stack.enter_context(open_job(request))
+    counts = FrameCounts()
+    # The output is finished before the reports, which must not tell of one that failed.
+    with tidy_exit(), ExitStack() as open_reports, open_job(request) as job:
         sinks = [
-            stack.enter_context(
+            open_reports.enter_context(
                 open_report(path, source, settings, faults, overwrite=request.overwrite)
             )
             for path in reports
         ]
-        restorer = stack.enter_context(closing(ros_weather_restore.Restorer(**settings)))
-        began = time.perf_counter()
-        for outcome in stack.enter_context(outcomes(request, job, restorer)):
-            labels[outcome.result.weather.label] += 1
-            restored += bool(outcome.result.applied)
-            for add in sinks:
-                add(outcome)
-        slow = sorted(set(restorer.pending.values()) - {"compiling"})
-    weather = ", ".join(f"{count} {label}" for label, count in labels.most_common())
-    lines = [
-        f"Restored {restored} of {labels.total()} frames ({weather}) "
-        f"in {time.perf_counter() - began:.1f} s on {restorer.backend}.",
-        *(f"Plain torch ran, which is slower: {reason}" for reason in slow),
-        *job.remarks,
-        *(f"Wrote {path}" for path in (job.output, *reports) if path),
-        *([] if job.output else ["No frames were saved: add -o OUTPUT for that."]),
-        *([f"Faults, named above: {len(faults)}."] if faults else []),
-    ]
+        with (
+            closing(ros_weather_restore.Restorer(**settings)) as restorer,
+            outcomes(request, job, restorer) as frames,
+        ):
+            began = time.perf_counter()
+            for outcome in frames:
+                counts.add(outcome.result)
+                for add in sinks:
+                    add(outcome)
+            slow = sorted(set(restorer.pending.values()) - {"compiling"})
+    total, seconds = counts.fates.total(), time.perf_counter() - began
+    noun = "frame" if total == 1 else "frames"
+    lines = [f"{total} {noun} in {seconds:.1f} s on {restorer.backend}: {counts}."]
+    lines += [f"Plain torch ran, which is slower: {reason}" for reason in slow]
+    lines += job.remarks
+    lines += [f"Wrote {path}" for path in (job.output, *reports) if path]
+    if job.output is None:
+        lines.append("No frames were saved: add -o OUTPUT for that.")
+    if faults:
+        lines.append(f"Faults, named above: {len(faults)}.")
     print(os.fsencode("\n".join(lines)).decode(errors="replace"))
     return 1 if faults else 0
 

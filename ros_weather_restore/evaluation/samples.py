@@ -11,8 +11,9 @@ from ros_weather_restore.evaluation.tables import progress
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.files import MediaError, kind_of
 from ros_weather_restore.recordings.frames import OnError
+from ros_weather_restore.recordings.pictures.folders import picture_files
 from ros_weather_restore.recordings.pictures.reader import open_picture
-from ros_weather_restore.recordings.sources import picture_files, read_frames
+from ros_weather_restore.recordings.sources import read_frames
 
 Item = TypeVar("Item")
 

@@ -58,7 +58,7 @@ def outcomes(request: Request, job: Job, restorer: "Restorer") -> Iterator[Itera
                 if outcome:
                     frames += 1
                     yield outcome
-            if not frames:
+            if not frames and not job.resumed:
                 cut = " between --start and --end" if request.stretch != Stretch() else ""
                 raise MediaError(f"{request.source} has no readable frame{cut}.")
 

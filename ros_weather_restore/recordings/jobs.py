@@ -45,13 +45,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Job:
-    """An open recording. `total` is its length in `unit`s; `remarks` are for the user."""
+    """An open recording. `total` is its length in `unit`s; `remarks` are for the user.
+
+    A `resumed` job goes on from a killed one, and may have no frame left to do.
+    """
 
     steps: Iterator[Step]
     total: float
     unit: str
     output: Path | None
     remarks: Sequence[str] = ()
+    resumed: bool = False
 
 
 def open_job(request: Request) -> AbstractContextManager[Job]:

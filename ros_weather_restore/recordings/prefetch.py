@@ -23,11 +23,12 @@ AHEAD = 3
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a frame, and how long the Restorer took."""
+    """What became of a frame, how long the Restorer took, and whether a stage `failed` on it."""
 
     frame: Frame
     result: Result
     milliseconds: float
+    failed: bool = False
 
     def status(self) -> dict[str, Any]:
         """Return the keys of `weather/status`. Nothing is dropped offline."""
@@ -72,7 +73,7 @@ class Streams:
             result = restorer(frame.rgb, stamp=frame.stamp)
         except StageError as error:
             self._on_error(MediaError(f"{frame.place} is kept as it was: {error}"))
-            result = Result.unmeasured(frame.rgb, str(error))
+            return Outcome(frame, Result.unmeasured(frame.rgb, str(error)), 0.0, failed=True)
         return Outcome(frame, result, 1000 * (time.perf_counter() - began))
 
     def close(self) -> None:

@@ -1,12 +1,15 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ros_weather_restore.recordings.files import MediaError
+
+DRAFT_PREFIX = ".weather-restore-"
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
@@ -29,7 +32,7 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     final = path.resolve()
     with writing(path):
         final.parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".weather-restore-", dir=final.parent)
+        scratch = TemporaryDirectory(prefix=DRAFT_PREFIX, dir=final.parent)
     with scratch:
         draft = Path(scratch.name, final.name)
         yield draft
@@ -44,9 +47,17 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             draft.replace(final)
 
 
+def remove_drafts(outputs: Collection[Path]) -> None:
+    """Remove the drafts of these files that a killed run left behind."""
+    for folder in {path.parent for path in outputs}:
+        for draft in list(folder.glob(f"{DRAFT_PREFIX}*/*")):
+            if folder / draft.name in outputs:
+                shutil.rmtree(draft.parent)
+
+
 @contextmanager
 def writing(path: Path, *also: type[Exception]) -> Iterator[None]:
-    """Name `path` in the errors of whatever writes its draft."""
+    """Name `path` in the errors of whatever writes its draft. Wrap nothing else in it."""
     failures: tuple[type[Exception], ...] = (OSError, *also)
     try:
         yield

@@ -1,12 +1,15 @@
 import io
 import os
+import struct
 
 import cv2
 import numpy as np
 import pytest
+import skimage.data
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 from recording_kit import convert, difference, outcome_of, scene, untouched
@@ -166,3 +169,122 @@ def test_truncated_and_float_pictures_are_refused(tmp_path):
         read_picture(cut)
     with pytest.raises(MediaError, match="measurements"):
         read_picture(save(tmp_path / "heights.tif", np.ones((4, 4), np.float32)))
+
+
+def photo(height=240, width=320):
+    return cv2.resize(skimage.data.astronaut(), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def jpeg_of(pixels, **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", **options)
+    return file.getvalue()
+
+
+def segment(marker, payload):
+    return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
+
+
+def exif_with_thumbnail(thumbnail, order="<", after=b""):
+    """An orientation, and then a second directory that points at the thumbnail."""
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8)
+    first = struct.pack(f"{order}HHHIHHI", 1, Tag.Orientation, 3, 1, 6, 0, 26)
+    second = struct.pack(f"{order}HHHIIHHIII", 2, 513, 4, 1, 56, 514, 4, 1, len(thumbnail), 0)
+    return b"Exif\0\0" + header + first + second + thumbnail + after
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_jpeg_with_zeros_inside_is_named_and_skipped(tmp_path, capfd, mode, progressive):
+    source = tmp_path / "in.jpg"
+    Image.fromarray(photo()).convert(mode).save(source, quality=95, progressive=progressive)
+    data = source.read_bytes()
+    for start in np.linspace(2000, len(data) - 4098, 8).astype(int):
+        source.write_bytes(data[:start] + bytes(4096) + data[start + 4096 :])
+        faults = []
+        assert convert(source, tmp_path / "out.jpg", on_error=faults.append) == []
+        assert str(source) in str(faults[0])
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("spare", [bytes(700), b"\x12\x34\x56\x78\x11\x22\x33\x44\x55\x66"])
+def test_jpeg_with_an_encoders_padding_is_read(tmp_path, spare):
+    data = jpeg_of(photo())
+    (tmp_path / "in.jpg").write_bytes(data[:-2] + spare + data[-2:])
+    assert np.array_equal(read_picture(tmp_path / "in.jpg"), Image.open(io.BytesIO(data)))
+
+
+def test_jpeg_keeps_thermal_data_iptc_comments_and_its_trailer(tmp_path):
+    thermal = np.random.default_rng(0).bytes(60_000) + jpeg_of(scene())
+    segments = [(0xE1, b"FLIR\0" + thermal), (0xE3, thermal), (0xE3, thermal[::-1])]
+    segments += [(0xE4, b"calibration"), (0xED, b"Photoshop 3.0\0"), (0xFE, "туман".encode())]
+    block, plain = b"".join(segment(*each) for each in segments), jpeg_of(scene())
+    (source := tmp_path / "in.jpg").write_bytes(plain[:20] + block + plain[20:] + thermal)
+    convert(source, tmp_path / "out.jpg")
+    data = (tmp_path / "out.jpg").read_bytes()
+    assert data.startswith(plain[:20] + block + b"\xff\xdb")
+    assert data.endswith(b"\xff\xd9" + thermal)
+    assert data.count(thermal) == 3
+    assert difference(shown(tmp_path / "out.jpg"), 255 - scene()) < 1.5
+    with pytest.raises(MediaError, match="lacks the APP1, APP3, APP4, APP13, COM segments"):
+        convert(source, tmp_path / "out.png")
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+@pytest.mark.parametrize(("order", "after"), [("<", b""), (">", b"a maker's note")])
+def test_thumbnail_shows_the_restored_picture(tmp_path, suffix, order, after):
+    exif = exif_with_thumbnail(jpeg_of(scene(0, 24, 32)), order, after)
+    convert(save(tmp_path / "in.jpg", exif=exif), tmp_path / f"out{suffix}")
+    with Image.open(tmp_path / f"out{suffix}") as image:
+        block = image.info["exif"].removeprefix(b"Exif\0\0")
+        tags = image.getexif().get_ifd(IFD.IFD1)
+    thumbnail = block[tags[Tag.JpegIFOffset] :][: tags[Tag.JpegIFByteCount]]
+    assert thumbnail.endswith(b"\xff\xd9")
+    assert difference(Image.open(io.BytesIO(thumbnail)), 255 - scene(0, 24, 32)) < 4
+    assert block.find(after) == exif.removeprefix(b"Exif\0\0").find(after)
+
+
+def test_appended_preview_is_redrawn_and_other_pictures_are_kept(tmp_path):
+    appended = [Image.fromarray(scene(0, 24, 32)), Image.fromarray(photo(30, 30))]
+    source = save(tmp_path / "in.jpg", format="MPO", save_all=True, append_images=appended)
+    with Image.open(source) as image:
+        entry = image.mpinfo[0xB002][1]
+    size_and_offset = struct.pack("<II", entry["Size"], entry["DataOffset"])
+    as_preview = struct.pack("<I", 0x010001) + size_and_offset
+    source.write_bytes(source.read_bytes().replace(bytes(4) + size_and_offset, as_preview))
+    convert(source, tmp_path / "out.jpg")
+    before, after = (
+        [np.array(page) for page in ImageSequence.Iterator(Image.open(io.BytesIO(p.read_bytes())))]
+        for p in (source, tmp_path / "out.jpg")
+    )
+    assert difference(after[0], 255 - scene()) < 2
+    assert difference(after[1], 255 - scene(0, 24, 32)) < 4
+    assert np.array_equal(after[2], before[2])
+
+
+def test_png_keeps_its_text_and_private_chunks(tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_text("Comment", "над лесом")
+    chunks.add(b"prIv", b"pose", after_idat=True)
+    convert(source := save(tmp_path / "in.png", pnginfo=chunks), tmp_path / "out.png")
+    with Image.open(tmp_path / "out.png") as image:
+        assert image.text == {"Comment": "над лесом"}
+        assert image.private_chunks == [(b"prIv", b"pose")]
+    with pytest.raises(MediaError, match="lacks the text chunks"):
+        convert(source, tmp_path / "out.jpg")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".webp"])
+def test_pages_after_the_first_are_named(tmp_path, suffix):
+    pages = [Image.fromarray(scene(number)) for number in (10, 20)]
+    source = save(tmp_path / f"in{suffix}", save_all=True, append_images=pages, lossless=True)
+    faults = []
+    convert(source, tmp_path / f"out{suffix}", on_error=faults.append)
+    assert f"{source} has 3 pages" in str(faults[0])
+    assert difference(shown(tmp_path / f"out{suffix}"), 255 - scene()) < 1.5
+
+
+def test_overviews_of_a_tiff_are_not_pages(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "in.tif") as file:
+        file.write(scene())
+        file.write(scene(0, 24, 32), subfiletype=1)
+    assert len(convert(tmp_path / "in.tif", tmp_path / "out.tif")) == 1

@@ -5,7 +5,10 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -133,16 +136,23 @@ def test_refusal_names_its_cause_and_changes_nothing(folder, monkeypatch, capsys
     assert everything(root) == before
 
 
+@contextmanager
+def largest_file(size):
+    """Make writes fail, as on a full disk, in any file that grows past `size`."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def test_full_disk_keeps_the_older_output(recording, tmp_path):
     source, output, options = recording
     convert(source, output, **options)
-    before, limits = everything(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(MediaError, match=f"cannot write {output}"):  # noqa: PT012
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, limits[1]))
-        try:
-            convert(source, output, overwrite=True, **options)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    before = everything(tmp_path)
+    with pytest.raises(MediaError, match=f"cannot write {output}"), largest_file(30_000):
+        convert(source, output, overwrite=True, **options)
     assert everything(tmp_path) == before
 
 
@@ -209,3 +219,102 @@ def test_missing_extra_names_its_install_command():
     advice = r'absent_package.*pip install "\.\[recordings\]"'
     with pytest.raises(ExtraError, match=advice), needs("recordings"):
         __import__("absent_package")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
+def test_thermal_picture_is_untouched_unless_its_depth_is_given(folder, tmp_path, capsys, suffix):
+    source = folder / f"thermal{suffix}"
+    cv2.imwrite(str(source), noise(0)[..., 0].astype(np.uint16) * 8 + 2000)
+    assert run(folder, "-o", tmp_path / "out") == 0
+    assert (tmp_path / "out" / source.name).read_bytes() == source.read_bytes()
+    assert "3 restored (3 for haze" in (summary := capsys.readouterr().out)
+    assert "0 clear, 0 unusable, 1 unknown (not measured)." in summary
+    assert run(source, "-o", tmp_path / "known", "--bit-depth", 12) == 0
+    assert (tmp_path / "known" / source.name).read_bytes() != source.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "html"])
+def test_full_disk_is_blamed_on_the_file_that_it_refused(recording, tmp_path, capsys, kind):
+    source, output, options = recording
+    words = [source, "-o", output, "--report", tmp_path / f"r.{kind}"]
+    words += [f"--topic={topic}" for topic in options.get("topics", ())]
+    with largest_file(20_000):
+        assert run(*words) == 1
+    assert f"cannot write {output}:" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_full_disk_under_the_report_is_blamed_on_the_report(tmp_path, capsys):
+    source = write_video(tmp_path / "in.mkv", range(0, 4000, 40), sound=False)
+    with largest_file(20_000):
+        assert run(source, "-o", tmp_path / "out.mkv", "--report", tmp_path / "r.jsonl") == 1
+    assert f"cannot write {tmp_path / 'r.jsonl'}:" in capsys.readouterr().err
+
+
+def interrupt_at(name):
+    def restore(frame):
+        if frame.name == name:
+            raise KeyboardInterrupt
+        return inverted(frame)
+
+    return restore
+
+
+def test_killed_folder_run_resumes_where_it_stopped(folder, tmp_path):
+    output = tmp_path / "out"
+    # The third picture's draft is whole, and about to be renamed.
+    script = f"""
+import os, pathlib, signal, recording_kit
+replace = pathlib.Path.replace
+def kill_at_last(draft, final):
+    if final.name == "10.png":
+        os.kill(os.getpid(), signal.SIGKILL)
+    replace(draft, final)
+pathlib.Path.replace = kill_at_last
+recording_kit.convert(pathlib.Path({str(folder)!r}), pathlib.Path({str(output)!r}))
+"""
+    killed = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=False)
+    assert killed.returncode == -signal.SIGKILL
+    assert [frame.name for frame in convert(folder, output)] == ["10.png"]
+    assert sorted(path.name for path in output.iterdir()) == ["1.png", "10.png", "2.png"]
+    for path in output.iterdir():
+        assert np.array_equal(read_picture(path), 255 - read_picture(folder / path.name))
+    with pytest.raises(MediaError, match="exists"):
+        convert(folder, output)
+
+
+@pytest.mark.parametrize("change", ["settings", "input", "output", "stranger"])
+def test_resuming_never_replaces_or_trusts_another_file(folder, tmp_path, change):
+    output, notes = tmp_path / "out", {"weather_restore": "haze"}
+    with pytest.raises(KeyboardInterrupt):
+        convert(folder, output, interrupt_at("10.png"), notes=notes)
+    if change == "settings":
+        notes = {"weather_restore": "rain"}
+    else:
+        changed = {"input": folder / "2.png", "output": output / "2.png"}
+        Image.fromarray(scene()).save(changed.get(change, output / "10.png"))
+    before = everything(tmp_path)
+    with pytest.raises(MediaError, match="other settings" if change == "settings" else "exists"):
+        convert(folder, output, notes=notes)
+    assert everything(tmp_path) == before
+
+
+@pytest.mark.parametrize("options", [{"rate_hz": 30}, {"reports": [Path("r.jsonl")]}])
+def test_resumed_sequence_or_report_sees_every_frame_and_writes_the_rest(folder, tmp_path, options):
+    output = tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt):
+        convert(folder, output, interrupt_at("10.png"), **options)
+    first = (output / "1.png").stat()
+    assert len(convert(folder, output, **options)) == 3
+    assert (output / "1.png").stat().st_ino == first.st_ino
+    assert (output / "10.png").exists()
+
+
+def test_resumed_run_names_the_faults_of_the_killed_one(folder, tmp_path):
+    page = Image.fromarray(scene())
+    page.save(folder / "0.tif", save_all=True, append_images=[page])
+    with pytest.raises(KeyboardInterrupt):
+        convert(folder, tmp_path / "out", interrupt_at("10.png"), on_error=print)
+    faults = []
+    convert(folder, tmp_path / "out", on_error=faults.append)
+    assert "0.tif has 2 pages" in str(faults[0])

@@ -9,15 +9,17 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageSequence, UnidentifiedImageError
 
 from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
 from ros_weather_restore.recordings.files import PICTURE_SUFFIXES, MediaError, list_files
+from ros_weather_restore.recordings.pictures.jpeg import decode_jpeg
 
 Samples = NDArray[Any]
 """(H, W, C) uint8 or uint16: grey or RGB, and then alpha if C is 2 or 4."""
 
-JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
+# The bit of a TIFF page's NewSubfileType that marks a smaller copy of another page.
+REDUCED_RESOLUTION = 1
 # EXIF orientation: whether the stored picture is mirrored, and its quarter turns to the left.
 ORIENTATIONS = {
     2: (True, 0),
@@ -32,7 +34,11 @@ ORIENTATIONS = {
 
 @dataclass(frozen=True)
 class Picture:
-    """A decoded file. `rgb` is upright 8-bit RGB; `samples` are as stored, at full depth."""
+    """A decoded file. `rgb` is upright 8-bit RGB; `samples` are as stored, at full depth.
+
+    `white` is the largest sample value. 16-bit grey of unknown depth is not `restorable`: it is
+    usually thermal, and its values are measurements. Of several `pages`, this is the first.
+    """
 
     rgb: Pixels
     samples: Samples
@@ -40,6 +46,13 @@ class Picture:
     orientation: int
     image: Image.Image
     data: bytes
+    restorable: bool
+    pages: int
+
+    @property
+    def format(self) -> str:
+        """Pillow's name for the file's format. Drones write MPO: a JPEG with a preview appended."""
+        return "JPEG" if self.image.format == "MPO" else str(self.image.format)
 
 
 def list_pictures(folder: Path, *, recursive: bool = False) -> list[Path]:
@@ -59,7 +72,7 @@ def open_picture(path: Path, bit_depth: int = 0) -> Picture:
         image = Image.open(io.BytesIO(data))
         if max(image.size) > MAX_SIDE:
             raise ValueError(f"{image.width}x{image.height} is over {MAX_SIDE} pixels a side")
-        samples = _samples(image, data)
+        samples, pages = _samples(image, data), _pages(data)
     except UnidentifiedImageError:
         raise MediaError(f"{path}: not a picture, or a damaged one.") from None
     except Exception as error:  # Damaged files raise all kinds in Pillow's decoders.
@@ -73,7 +86,9 @@ def open_picture(path: Path, bit_depth: int = 0) -> Picture:
     if samples.dtype != np.uint8:
         colour = cv2.convertScaleAbs(np.ascontiguousarray(colour), alpha=255 / white)
     rgb = colour if samples.shape[2] > 2 else cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
-    return Picture(upright(rgb, orientation), samples, white, orientation, image, data)
+    restorable = samples.dtype == np.uint8 or samples.shape[2] > 2 or bit_depth > 0
+    shown = upright(rgb, orientation)
+    return Picture(shown, samples, white, orientation, image, data, restorable, pages)
 
 
 def colour_of(samples: Samples) -> Samples:
@@ -99,14 +114,25 @@ def _turned(pixels: Samples, turns: int) -> Samples:
     return cv2.rotate(pixels, codes[turns % 4]) if turns % 4 else np.ascontiguousarray(pixels)
 
 
+def _pages(data: bytes) -> int:
+    """Count the pages of a TIFF, or the frames of an animation."""
+    with Image.open(io.BytesIO(data)) as image:
+        if image.format == "TIFF":
+            kinds = (
+                page.getexif().get(ExifTags.Base.NewSubfileType, 0)
+                for page in ImageSequence.Iterator(image)
+            )
+            return sum(not kind & REDUCED_RESOLUTION for kind in kinds)
+        # The pictures that follow a JPEG are copied with it.
+        return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
 def _samples(image: ImageFile.ImageFile, data: bytes) -> Samples:
     deep = any(";16" in str(tile[3]) or "65535" in str(tile[3]) for tile in image.tile)
-    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
-        # OpenCV leaves the other threads running; if it fails, Pillow says why.
-        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        ended = data.rfind(JPEG_END) > data.rfind(JPEG_SCAN)
-        if ended and (bgr := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is not None:
-            return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr)
+    if image.format in ("JPEG", "MPO"):
+        rgb = decode_jpeg(data)
+        if rgb is not None and image.mode == "RGB":
+            return rgb
     image.load()
     if deep and image.mode in ("RGB", "RGBA") and image.format != "BMP":
         # Pillow keeps only the high byte of 16-bit colour.

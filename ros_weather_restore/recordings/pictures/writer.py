@@ -12,6 +12,8 @@ from PIL.ExifTags import Base as Tag
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.compressed import JPEG_QUALITY
+from ros_weather_restore.recordings.pictures.jpeg import jpeg_only_segments, with_metadata
+from ros_weather_restore.recordings.pictures.png import with_chunks
 from ros_weather_restore.recordings.pictures.reader import (
     Picture,
     Samples,
@@ -19,6 +21,7 @@ from ros_weather_restore.recordings.pictures.reader import (
     colour_of,
     upright,
 )
+from ros_weather_restore.recordings.pictures.thumbnails import EXIF_PREFIX, with_new_thumbnail
 
 DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 ALPHA_FORMATS = ("PNG", "TIFF", "WEBP")
@@ -29,14 +32,18 @@ LAYOUT_TAGS = {
     *(322, 323, 324, 325, 330, 332, 338, 339, 347, 513, 514, 529, 530, 531, 532),
     *(Tag.InterColorProfile, Tag.XMLPacket),
 }
-PNG_HEADER_BYTES = 33
+# Values of the TIFF tags Compression, PhotometricInterpretation and ExtraSamples.
+UNCOMPRESSED, DEFLATE = 1, 8
+GREY, RGB = 1, 2
+UNASSOCIATED_ALPHA = 2
+PNG_XMP_KEYWORD = "XML:com.adobe.xmp"
 
 
 def encode_picture(picture: Picture, rgb: Pixels, suffix: str) -> bytes:
     """Return the file that shows `rgb`, in the format of `suffix`. An untouched one is a copy."""
-    kind = Image.registered_extensions()[suffix.lower()]
-    # Drones write MPO: a JPEG with a preview appended.
-    if rgb is picture.rgb and kind == str(picture.image.format).replace("MPO", "JPEG"):
+    kind = _format_of(suffix)
+    same_format = kind == picture.format
+    if rgb is picture.rgb and same_format:
         return picture.data
     samples = _samples(picture, rgb, kind)
     if kind == "TIFF":
@@ -44,12 +51,35 @@ def encode_picture(picture: Picture, rgb: Pixels, suffix: str) -> bytes:
     if kind in UNTAGGED_FORMATS:
         shown = upright(samples, picture.orientation)
         return _opencv(np.atleast_3d(shown), ".bmp" if kind == "BMP" else ".pnm")
-    options = _tags(picture.image)
+    stored = as_stored(rgb, picture.orientation)
     if kind == "PNG":
-        return _png(samples, options)
+        plain = _pillow(samples, kind) if samples.shape[2] == 2 else _opencv(samples, ".png")
+        # OpenCV is the faster, and writes 16-bit colour, but no tags.
+        return with_chunks(plain, picture.data if same_format else _tagged_png(picture), stored)
+    options: dict[str, Any] = {"quality": JPEG_QUALITY}
     if kind == "JPEG":
         options["subsampling"] = max(JpegImagePlugin.get_sampling(picture.image), 0)
-    return _pillow(samples, kind, quality=JPEG_QUALITY, **options)
+        if same_format:
+            plain = _pillow(samples, kind, **options)
+            return with_metadata(plain, picture.image, picture.data, stored)
+    options |= _tags(picture.image)
+    if "exif" in options:
+        options["exif"] = with_new_thumbnail(options["exif"], stored)
+    return _pillow(samples, kind, **options)
+
+
+def metadata_lost(picture: Picture, suffix: str) -> str:
+    """Name the metadata that only the picture's own format can hold, if `suffix` is another."""
+    if _format_of(suffix) == picture.format:
+        return ""
+    if segments := jpeg_only_segments(picture.image):
+        return f"{', '.join(segments)} segments"
+    keywords = getattr(picture.image, "text", {}).keys() - {PNG_XMP_KEYWORD}
+    return "text chunks" if keywords else ""
+
+
+def _format_of(suffix: str) -> str:
+    return Image.registered_extensions()[suffix.lower()]
 
 
 def _samples(picture: Picture, rgb: Pixels, kind: str) -> Samples:
@@ -65,7 +95,8 @@ def _samples(picture: Picture, rgb: Pixels, kind: str) -> Samples:
         # The networks see 8 bits. Adding their change to the original keeps its finer steps.
         change = (new.astype(np.float32) - stored(picture.rgb)) * (picture.white / 255)
         new = (colour_of(old) + change).round().clip(0, picture.white).astype(np.uint16)
-    if channels % 2 or kind not in ALPHA_FORMATS:
+    has_alpha = channels in (2, 4)
+    if not has_alpha or kind not in ALPHA_FORMATS:
         return new
     alpha = old[..., -1] if deep or old.dtype == np.uint8 else (old[..., -1] >> 8).astype(np.uint8)
     return np.dstack([new, alpha])
@@ -79,8 +110,8 @@ def _tags(source: Image.Image) -> dict[str, Any]:
     }
     if "exif" not in tags and (exif := _exif(source)):
         tags["exif"] = exif.tobytes()
-    elif "exif" in tags and not tags["exif"].startswith(b"Exif"):
-        tags["exif"] = b"Exif\0\0" + tags["exif"]
+    elif "exif" in tags and not tags["exif"].startswith(EXIF_PREFIX):
+        tags["exif"] = EXIF_PREFIX + tags["exif"]
     return tags
 
 
@@ -104,22 +135,17 @@ def _pillow(samples: Samples, kind: str, **options: Any) -> bytes:
 
 def _opencv(samples: Samples, suffix: str) -> bytes:
     code = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(samples.shape[2])
-    return cv2.imencode(suffix, samples if code is None else cv2.cvtColor(samples, code))[
-        1
-    ].tobytes()
+    _, file = cv2.imencode(suffix, samples if code is None else cv2.cvtColor(samples, code))
+    return file.tobytes()
 
 
-def _png(samples: Samples, tags: dict[str, Any]) -> bytes:
+def _tagged_png(picture: Picture) -> bytes:
+    """Return a PNG of one pixel with the tags of a picture of another format."""
+    tags = _tags(picture.image)
     tags["pnginfo"] = PngImagePlugin.PngInfo()
     if "xmp" in tags:
-        tags["pnginfo"].add_itxt("XML:com.adobe.xmp", tags.pop("xmp"))
-    if samples.shape[2] == 2:
-        return _pillow(samples, "PNG", **tags)
-    # OpenCV is the faster, and writes 16-bit colour, but no tags. Pillow puts those on a pixel.
-    tagged = _pillow(np.zeros((1, 1, 1), np.uint8), "PNG", **tags)
-    chunks = tagged[PNG_HEADER_BYTES : tagged.rindex(b"IDAT") - 4]
-    plain = _opencv(samples, ".png")
-    return plain[:PNG_HEADER_BYTES] + chunks + plain[PNG_HEADER_BYTES:]
+        tags["pnginfo"].add_itxt(PNG_XMP_KEYWORD, tags.pop("xmp"))
+    return _pillow(np.zeros((1, 1, 1), np.uint8), "PNG", **tags)
 
 
 def _tiff(samples: Samples, source: Image.Image) -> bytes:
@@ -134,15 +160,15 @@ def _tiff(samples: Samples, source: Image.Image) -> bytes:
         Tag.ImageWidth: width,
         Tag.ImageLength: height,
         Tag.BitsPerSample: (8 * samples.itemsize,) * channels,
-        Tag.Compression: 8 if deflate else 1,
-        Tag.PhotometricInterpretation: 2 if channels > 2 else 1,
+        Tag.Compression: DEFLATE if deflate else UNCOMPRESSED,
+        Tag.PhotometricInterpretation: RGB if channels > 2 else GREY,
         Tag.SamplesPerPixel: channels,
         Tag.RowsPerStrip: height,
         Tag.StripOffsets: 0,  # Pillow counts it from the end of the tags.
         Tag.StripByteCounts: len(strip),
-        Tag.ExtraSamples: None if channels % 2 else 2,
+        Tag.ExtraSamples: UNASSOCIATED_ALPHA if channels in (2, 4) else None,
         Tag.InterColorProfile: source.info.get("icc_profile"),
         Tag.XMLPacket: source.info.get("xmp"),
     }
     tags.update({tag: value for tag, value in layout.items() if value is not None})
-    return tags.tobytes().removeprefix(b"Exif\0\0") + strip
+    return tags.tobytes().removeprefix(EXIF_PREFIX) + strip

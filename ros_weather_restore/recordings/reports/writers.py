@@ -32,15 +32,34 @@ def open_report(
     path: Path, source: Path, settings: Mapping[str, Any], faults: Sequence[str], *, overwrite: bool
 ) -> Iterator[Add]:
     """Yield what takes in each frame. The file appears, with `faults` by then, at the end."""
-    with staged(path, overwrite=overwrite) as draft, writing(path), draft.open("wb") as file:
-        if path.suffix.lower() in LINES_SUFFIXES:
-            yield lambda outcome: file.write(json_line(outcome.frame.identity() | outcome.status()))
-            return
-        cameras: dict[str, History] = defaultdict(History)
-        yield lambda outcome: cameras[outcome.frame.topic].add(outcome)
-        values = {"cameras": dict(sorted(cameras.items())), "settings": settings, "faults": faults}
-        name = source.absolute().name
-        file.write(render("run.html", source=name, kinds=KINDS, ticks=_ticks, jpeg=jpeg, **values))
+    as_lines = path.suffix.lower() in LINES_SUFFIXES
+    cameras: dict[str, History] = defaultdict(History)
+    with staged(path, overwrite=overwrite) as draft:
+
+        def append(data: bytes) -> None:
+            with writing(path), draft.open("ab") as file:
+                file.write(data)
+
+        def add(outcome: Outcome) -> None:
+            if as_lines:
+                append(json_line(outcome.frame.identity() | outcome.status()))
+            else:
+                cameras[outcome.frame.topic].add(outcome)
+
+        append(b"")
+        yield add
+        if not as_lines:
+            page = render(
+                "run.html",
+                source=source.absolute().name,
+                cameras=dict(sorted(cameras.items())),
+                settings=settings,
+                faults=faults,
+                kinds=KINDS,
+                ticks=_ticks,
+                jpeg=jpeg,
+            )
+            append(page)
 
 
 def _ticks(history: History) -> list[tuple[float, str]]:
