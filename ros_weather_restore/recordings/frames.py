@@ -66,6 +66,10 @@ class Stretch:
     def __contains__(self, time: float) -> bool:
         return self.start <= time < self.end
 
+    def overlaps(self, first: float, last: float) -> bool:
+        """Whether any time from `first` to `last` is in the stretch."""
+        return first < self.end and last >= self.start
+
 
 WHOLE = Stretch()
 

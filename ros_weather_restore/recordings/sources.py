@@ -36,7 +36,7 @@ def read_frames(
         from ros_weather_restore.recordings.video.reader import Video
 
         with Video(path) as video:
-            yield from (shot.frame for shot in video.shots(stretch, on_error))
+            yield from video.frames(stretch, on_error)
     else:
         for file in picture_files(path, stretch, rate_hz):
             if picture := file.read(bit_depth, on_error):

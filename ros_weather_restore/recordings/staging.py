@@ -47,6 +47,12 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             draft.replace(final)
 
 
+def append(draft: Path, data: bytes, path: Path) -> None:
+    """Add `data` to the draft of `path`."""
+    with writing(path), draft.open("ab") as file:
+        file.write(data)
+
+
 def remove_drafts(outputs: Collection[Path]) -> None:
     """Remove the drafts of these files that a killed run left behind."""
     for folder in {path.parent for path in outputs}:

@@ -90,6 +90,13 @@ def write_video(path, milliseconds, pictures=None, rotation=0, sound=True, colou
     return path
 
 
+def panning(number, height=48, width=64):
+    """Coloured blocks that slide by, so that a frame is wrong if the one before it is."""
+    blocks = np.random.default_rng(0).integers(0, 255, (height // 8, 100, 3), np.uint8)
+    wide = cv2.resize(blocks, (800, height), interpolation=cv2.INTER_LINEAR)
+    return np.ascontiguousarray(np.roll(wide, -2 * number, axis=1)[:, :width])
+
+
 def write_bag(path, storage, numbers=range(6), pictures=scene, version=9, compression="NONE"):
     """Two cameras at 10 Hz, with depth, CameraInfo, a latched topic and a type of its own."""
     ros1 = storage == "ros1"

@@ -11,7 +11,7 @@ from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.prefetch import Outcome
 from ros_weather_restore.recordings.reports.history import History
 from ros_weather_restore.recordings.reports.page import jpeg, json_line, render
-from ros_weather_restore.recordings.staging import staged, writing
+from ros_weather_restore.recordings.staging import append, staged
 from ros_weather_restore.result import KINDS
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -36,17 +36,13 @@ def open_report(
     cameras: dict[str, History] = defaultdict(History)
     with staged(path, overwrite=overwrite) as draft:
 
-        def append(data: bytes) -> None:
-            with writing(path), draft.open("ab") as file:
-                file.write(data)
-
         def add(outcome: Outcome) -> None:
             if as_lines:
-                append(json_line(outcome.frame.identity() | outcome.status()))
+                append(draft, json_line(outcome.frame.identity() | outcome.status()), path)
             else:
                 cameras[outcome.frame.topic].add(outcome)
 
-        append(b"")
+        append(draft, b"", path)
         yield add
         if not as_lines:
             page = render(
@@ -59,7 +55,7 @@ def open_report(
                 ticks=_ticks,
                 jpeg=jpeg,
             )
-            append(page)
+            append(draft, page, path)
 
 
 def _ticks(history: History) -> list[tuple[float, str]]:
