@@ -83,6 +83,11 @@ class VideoDecoder(Generic[T]):
         patience = LONGEST_REORDERING if self._context.has_b_frames else 0
         return done + self._give_up(self._count - patience)
 
+    @property
+    def unanswered(self) -> int:
+        """How many frames the decoder holds back to put them in order."""
+        return len(self._waiting)
+
     def finish(self) -> list[DecodedPacket[T]]:
         """Return the packets that are still unanswered at the stream's end."""
         return self._restart(lost=False)

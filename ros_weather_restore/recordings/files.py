@@ -1,7 +1,6 @@
 """What kind of recording a path holds, and the order of a folder's files."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +16,9 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
     *(".flv", ".wmv", ".3gp", ".h264", ".h265", ".hevc", ".mjpeg"),
 )
-BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+ROS2_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+BAG_SUFFIXES = (".bag", ".bag.active", *ROS2_SUFFIXES)
+METADATA_NAME = "metadata.yaml"
 SUFFIXES = (*PICTURE_SUFFIXES, *VIDEO_SUFFIXES, *BAG_SUFFIXES)
 
 
@@ -31,14 +32,15 @@ def natural_order(path: Path) -> tuple[list[list[str | int]], Path]:
     return [[int(run) if run.isdecimal() else run for run in part] for part in parts], path
 
 
-def list_files(folder: Path, suffixes: Collection[str], *, recursive: bool = False) -> list[Path]:
+def list_files(folder: Path, suffixes: tuple[str, ...], *, recursive: bool = False) -> list[Path]:
     """Return the files that end in one of `suffixes`, in natural order, without hidden ones."""
     found = []
     for path in folder.iterdir():
         if path.name.startswith("."):
             continue
         if not path.is_dir():
-            found += [path] if path.suffix.lower() in suffixes else []
+            if path.name.lower().endswith(suffixes):
+                found.append(path)
         elif recursive and not folder.resolve().is_relative_to(path.resolve()):
             found += list_files(path, suffixes, recursive=True)
     return sorted(found, key=natural_order)
@@ -49,16 +51,16 @@ def kind_of(path: Path) -> Kind:
     if not path.exists():
         raise MediaError(f"{path}: no such file or folder.")
     if path.is_dir():
-        if (path / "metadata.yaml").is_file() and list_files(path, [*BAG_SUFFIXES, ".zstd"]):
-            return "bag"
-        only_bags = list_files(path, BAG_SUFFIXES) and not list_files(path, PICTURE_SUFFIXES)
-        return "bag" if only_bags else "folder"
-    suffix = path.suffix.lower()
-    if suffix in PICTURE_SUFFIXES:
+        if not list_files(path, BAG_SUFFIXES):
+            return "folder"
+        described = (path / METADATA_NAME).is_file()
+        return "bag" if described or not list_files(path, PICTURE_SUFFIXES) else "folder"
+    name = path.name.lower()
+    if name.endswith(PICTURE_SUFFIXES):
         return "picture"
-    if suffix in VIDEO_SUFFIXES:
+    if name.endswith(VIDEO_SUFFIXES):
         return "video"
-    if suffix in BAG_SUFFIXES or path.name == "metadata.yaml":
+    if name.endswith(BAG_SUFFIXES) or path.name == METADATA_NAME:
         return "bag"
     known = " ".join(SUFFIXES)
     raise MediaError(f"{path}: not a picture, video or bag. These are read: {known}")

@@ -25,13 +25,12 @@ def read_frames(
     kind = kind_of(path)
     if kind == "bag":
         from ros_weather_restore.recordings.bags.cameras import choose_cameras
+        from ros_weather_restore.recordings.bags.frames import CameraReader
         from ros_weather_restore.recordings.bags.reader import Bag
 
-        with Bag(path) as bag:
-            (camera,) = choose_cameras(bag, [topic] if topic else [], bit_depth)
-            for message in bag.messages(camera.connections, stretch):
-                if shot := camera.take(message, on_error):
-                    yield shot.frame
+        with Bag(path, on_error) as bag:
+            (camera,) = choose_cameras(bag, [topic] if topic else [])
+            yield from CameraReader(bag, camera, stretch, bit_depth, on_error).frames()
     elif kind == "video":
         from ros_weather_restore.recordings.video.reader import Video
 

@@ -10,7 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import QosDurability, QosReliability
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from ros_weather_restore.recordings.bags.writer import RELIABLE
+from ros_weather_restore.recordings.bags.qos import RELIABLE
 from ros_weather_restore.recordings.jobs import Request, open_job
 from ros_weather_restore.recordings.prefetch import Outcome, overlapped
 from ros_weather_restore.result import Result, Weather

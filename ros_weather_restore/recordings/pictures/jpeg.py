@@ -2,10 +2,12 @@
 
 import re
 import struct
+from typing import Any
 
 import simplejpeg
 from PIL import Image, JpegImagePlugin
 
+from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.pictures.thumbnails import preview, with_new_thumbnail
 
@@ -25,17 +27,24 @@ PICTURE_TABLE, PREVIEW_CLASS = 0xB002, 0x01
 MOST_SPARE_BYTES = 16
 
 
-def decode_jpeg(data: bytes) -> Pixels | None:
+def decode_jpeg(data: bytes, **options: Any) -> Pixels | None:
     """Return the RGB pixels, or None to leave an unusual file to Pillow.
 
-    Raises ValueError for damage inside the file, which Pillow and OpenCV both paint over.
+    Raises FrameError for damage inside the file, which Pillow and OpenCV both paint over.
+    `options` are simplejpeg's.
     """
     try:
-        return simplejpeg.decode_jpeg(data, strict=True)
+        return simplejpeg.decode_jpeg(data, strict=True, **options)
     except ValueError as error:
         if _means_damage(str(error), data):
-            raise ValueError(f"it is damaged or truncated ({error})") from None
+            raise FrameError(f"the JPEG is damaged or truncated ({error})") from None
         return None
+
+
+def check_jpeg(data: bytes) -> None:
+    """Raise FrameError if `data` is a JPEG that is damaged inside. It decodes a small grey copy."""
+    if data.startswith(START):
+        decode_jpeg(data, colorspace="GRAY", min_height=1, min_width=1)
 
 
 def with_metadata(plain: bytes, original: Image.Image, data: bytes, pixels: Pixels) -> bytes:
@@ -74,7 +83,7 @@ def _means_damage(warning: str, data: bytes) -> bool:
     # USB cameras fill up their frames with zeros. A zeroed end looks alike, until they are cut off.
     padded = data[: data.rfind(END)]
     if padded.endswith(bytes(MOST_SPARE_BYTES)):
-        decode_jpeg(padded.rstrip(b"\0") + bytes(MOST_SPARE_BYTES - 1) + END)
+        check_jpeg(padded.rstrip(b"\0") + bytes(MOST_SPARE_BYTES - 1) + END)
         return False
     return int(spare[1]) > MOST_SPARE_BYTES
 
