@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ros_weather_restore.messages.annex_b import FrameNumbers, PacketHeaders
+from ros_weather_restore.messages.video_colours import ColourConverter
 from ros_weather_restore.messages.video_decoder import (
     AFTER_LOSS,
     NOT_ANNEX_B,
@@ -176,3 +177,14 @@ def test_encoded_stream_can_be_joined_at_each_key_frame_without_delay(stream):
     for number, fields in enumerate(sent[10:], 10):
         (picture,) = viewer.decode(av.Packet(fields["data"].tobytes()))
         assert np.abs(picture.to_ndarray().astype(int) - truth(stream)[number]).mean() < 3
+
+
+@pytest.mark.parametrize("colorspace", [1, 2, 5, 6, 9], ids=["709", "none", "470", "601", "2020"])
+@pytest.mark.parametrize("color_range", [0, 1, 2], ids=["none", "limited", "full"])
+@pytest.mark.parametrize("size", [(2, 2), (6, 10), (48, 64)])
+def test_colours_come_back_from_the_encoders_format(colorspace, color_range, size):
+    encoder = SimpleNamespace(pix_fmt="yuv420p", colorspace=colorspace, color_range=color_range)
+    for colour in np.random.default_rng(0).integers(0, 256, (20, 3), np.uint8):
+        picture = ColourConverter().for_encoder(np.full((*size, 3), colour), encoder)
+        exact = picture.reformat(format="gbrpf32le").reformat(format="rgb24").to_ndarray()
+        assert np.abs(exact.astype(int) - colour).max() <= 3

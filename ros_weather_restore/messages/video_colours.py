@@ -1,5 +1,8 @@
 """Decoded video pictures to RGB, and back into an encoder with the colours that they had."""
 
+import cv2
+import numpy as np
+
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.system.extras import needs
 
@@ -10,7 +13,13 @@ with needs("recordings"):
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 # FFmpeg's values of the first two tags.
-BT601, LIMITED_RANGE = 6, 1
+BT709, UNSPECIFIED, BT470, BT601 = 1, 2, 5, 6
+LIMITED_RANGE, FULL_RANGE = 1, 2
+# The shares of red and of blue in luma. FFmpeg decodes an untagged picture as BT.601.
+LUMA_WEIGHTS = {
+    BT709: (0.2126, 0.0722),
+    **dict.fromkeys((UNSPECIFIED, BT470, BT601), (0.299, 0.114)),
+}
 
 
 class ColourConverter:
@@ -29,6 +38,8 @@ class ColourConverter:
     ) -> av.VideoFrame:
         """Return a decoded picture, or RGB pixels, in the encoder's format and colours."""
         if not isinstance(picture, av.VideoFrame):
+            if encoder.pix_fmt == "yuv420p" and encoder.colorspace in LUMA_WEIGHTS:
+                return _to_yuv420(picture, encoder.colorspace, encoder.color_range)
             picture = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
         converted = self._reformatter.reformat(
             picture,
@@ -56,3 +67,29 @@ def match_picture(encoder: av.VideoCodecContext, picture: av.VideoFrame) -> None
         setattr(encoder, tag, getattr(picture, tag))
     if not is_yuv:
         encoder.colorspace, encoder.color_range = BT601, LIMITED_RANGE
+
+
+def _to_yuv420(rgb: Pixels, colorspace: int, color_range: int) -> av.VideoFrame:
+    """Convert to the format of nearly all cameras, in half the time that FFmpeg takes."""
+    red, blue = LUMA_WEIGHTS[colorspace]
+    luma = np.array([red, 1 - red - blue, blue])
+    blue_difference = ((0, 0, 1) - luma) / (2 * (1 - blue))
+    red_difference = ((1, 0, 0) - luma) / (2 * (1 - red))
+    black, luma_span, chroma_span = (0, 255, 255) if color_range == FULL_RANGE else (16, 219, 224)
+    matrix = np.array(
+        [
+            [*(luma * luma_span / 255), black],
+            [*(blue_difference * chroma_span / 255), 128],
+            [*(red_difference * chroma_span / 255), 128],
+        ]
+    )
+    height, width = rgb.shape[:2]
+    yuv = cv2.transform(rgb, matrix)
+    halved = cv2.resize(yuv, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
+    planes = np.empty((height * 3 // 2, width), np.uint8)
+    cv2.extractChannel(yuv, 0, planes[:height])
+    for channel, plane in enumerate(planes[height:].reshape(2, height // 2, width // 2), 1):
+        cv2.extractChannel(halved, channel, plane)
+    picture = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+    picture.colorspace, picture.color_range = colorspace, color_range
+    return picture

@@ -11,9 +11,11 @@ from rosbags.interfaces import QosDurability, QosReliability
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ros_weather_restore.recordings.bags.qos import RELIABLE
+from ros_weather_restore.recordings.frames import Frame
 from ros_weather_restore.recordings.jobs import Request, open_job
 from ros_weather_restore.recordings.prefetch import Outcome, overlapped
 from ros_weather_restore.result import Result, Weather
+from ros_weather_restore.settings import Settings
 
 EPOCH = 1_700_000_000 * 10**9
 PERIOD = 10**8
@@ -47,6 +49,24 @@ def inverted(frame):
 
 def untouched(frame):
     return outcome_of(frame, frame.rgb, "clear")
+
+
+class Inverter:
+    """Stands in for the Restorer where only the files matter."""
+
+    backend, settings = "cpu", Settings()
+
+    def __init__(self, **settings):
+        self.pending = {}
+
+    def prepare(self, width, height):
+        pass
+
+    def close(self):
+        pass
+
+    def __call__(self, rgb, stamp):
+        return outcome_of(Frame("", rgb), 255 - rgb).result
 
 
 def convert(source, output, restore=inverted, **options):

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from recording_kit import DOWN, FRONT, convert, inverted, scene, write_bag, write_video
+from recording_kit import DOWN, FRONT, Inverter, convert, inverted, scene, write_bag, write_video
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.cli.main import main
@@ -64,6 +64,11 @@ def recording(request, tmp_path):
     suffix = ".bag" if request.param == "ros1" else ""
     source = write_bag(tmp_path / f"in{suffix}", request.param, range(20), noise)
     return source, tmp_path / f"out{suffix}", {"topics": [FRONT]}
+
+
+@pytest.fixture
+def inverter(monkeypatch):
+    monkeypatch.setattr("ros_weather_restore.Restorer", Inverter)
 
 
 def test_folder_is_restored_as_stills_with_a_line_each(folder, tmp_path):
@@ -222,6 +227,7 @@ def test_missing_extra_names_its_install_command():
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
+@pytest.mark.usefixtures("inverter")
 def test_thermal_picture_is_untouched_unless_its_depth_is_given(folder, tmp_path, capsys, suffix):
     source = folder / f"thermal{suffix}"
     cv2.imwrite(str(source), noise(0)[..., 0].astype(np.uint16) * 8 + 2000)
@@ -234,6 +240,7 @@ def test_thermal_picture_is_untouched_unless_its_depth_is_given(folder, tmp_path
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "html"])
+@pytest.mark.usefixtures("inverter")
 def test_full_disk_is_blamed_on_the_file_that_it_refused(recording, tmp_path, capsys, kind):
     source, output, options = recording
     words = [source, "-o", output, "--report", tmp_path / f"r.{kind}"]
@@ -244,6 +251,7 @@ def test_full_disk_is_blamed_on_the_file_that_it_refused(recording, tmp_path, ca
     assert list(tmp_path.iterdir()) == [source]
 
 
+@pytest.mark.usefixtures("inverter")
 def test_full_disk_under_the_report_is_blamed_on_the_report(tmp_path, capsys):
     source = write_video(tmp_path / "in.mkv", range(0, 4000, 40), sound=False)
     with largest_file(20_000):

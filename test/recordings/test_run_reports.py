@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recording_kit import DOWN, EPOCH, outcome_of, scene, write_bag
+from recording_kit import DOWN, EPOCH, Inverter, outcome_of, scene, write_bag
 
 from ros_weather_restore.evaluation.detection.changes import report_changes
 from ros_weather_restore.evaluation.detection.detectors import Detection
@@ -17,7 +17,6 @@ from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.pictures.reader import read_picture
 from ros_weather_restore.recordings.reports.history import MOST_SPANS, History
 from ros_weather_restore.recordings.reports.writers import open_report
-from ros_weather_restore.settings import Settings
 
 RGB = scene(0, 6, 8)
 
@@ -81,16 +80,6 @@ def test_every_confident_detection_is_counted_once(before, after):
     assert kinds.count("kept") + kinds.count("lost") == sum(d.score >= 0.5 for d in before)
     assert kinds.count("kept") + kinds.count("gained") == sum(d.score >= 0.5 for d in after)
     assert {change.kind for change in changes_between(before, before[::-1], 0.5)} <= {"kept"}
-
-
-class Inverter:
-    settings = Settings()
-
-    def prepare(self, width, height):
-        pass
-
-    def __call__(self, rgb, stamp):
-        return outcome_of(Frame("", rgb), 255 - rgb).result
 
 
 def test_report_has_the_stamp_and_crop_of_each_change(tmp_path, capsys):
