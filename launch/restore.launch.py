@@ -17,6 +17,7 @@ from ros_weather_restore.ros.options import CANNOT_START, NODE_NAME
 from ros_weather_restore.system.paths import PACKAGE, shipped
 
 RESPAWN_DELAY_S = 0.3
+PROGRAM = {"package": PACKAGE, "executable": "weather-restore", "output": "screen"}
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -30,22 +31,13 @@ def generate_launch_description() -> LaunchDescription:
 
 def _start(context: LaunchContext) -> list[Action]:
     plan = LaunchPlan.of(context.launch_configurations)
-    shared = {"package": PACKAGE, "executable": "weather-restore", "output": "screen"}
-    actions = [
-        Node(
-            name=NODE_NAME,
-            namespace=namespace,
-            arguments=["node", *plan.node_options],
-            ros_arguments=["--log-level", plan.log_level],
-            parameters=[*plan.params_files, *plan.sim_time],
-            remappings=[("image", topic)],
-            respawn=plan.respawn,
-            respawn_delay=RESPAWN_DELAY_S,
-            on_exit=_give_up_if_misconfigured,
-            **shared,
-        )
-        for namespace, topic in plan.cameras
-    ]
+    if plan.shares_a_process:
+        actions = [_restorer(plan, plan.camera_options)]
+    else:
+        actions = [
+            _restorer(plan, [], name=NODE_NAME, namespace=namespace, remappings=[("image", topic)])
+            for namespace, topic in plan.cameras
+        ]
     namespace, topic = plan.cameras[0]
     if plan.source:
         actions.append(
@@ -53,12 +45,25 @@ def _start(context: LaunchContext) -> list[Action]:
                 namespace=namespace,
                 arguments=["play", *plan.player_arguments],
                 remappings=[("image", topic.removesuffix("/compressed"))],
-                **shared,
+                **PROGRAM,
             )
         )
     if plan.rviz:
         actions.append(_rviz(namespace, plan.shown))
     return actions
+
+
+def _restorer(plan: LaunchPlan, options: list[str], **placement: object) -> Action:
+    return Node(
+        arguments=["node", *options, *plan.node_options],
+        ros_arguments=["--log-level", plan.log_level],
+        parameters=[*plan.params_files, *plan.sim_time],
+        respawn=plan.respawn,
+        respawn_delay=RESPAWN_DELAY_S,
+        on_exit=_give_up_if_misconfigured,
+        **placement,
+        **PROGRAM,
+    )
 
 
 def _rviz(namespace: str, topic: str) -> Action:

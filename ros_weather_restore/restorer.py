@@ -2,44 +2,45 @@
 
 import contextlib
 import math
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from ros_weather_restore.backends import BEST_FIRST
-from ros_weather_restore.backends.base import Pace
+from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, FrameError, SettingsError, StageError
-from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.imaging.pixels import Pixels, check_size
 from ros_weather_restore.networks.dehazer import THUMBNAIL
-from ros_weather_restore.result import BYPASS, KINDS, Result
-from ros_weather_restore.settings import Settings
-from ros_weather_restore.stages.network_set import Pipeline
+from ros_weather_restore.result import BYPASS, Result
+from ros_weather_restore.settings import ALLOWED_STAGES, Settings
+from ros_weather_restore.stages.base import Stage
+from ros_weather_restore.stages.network_set import NetworkSet
+from ros_weather_restore.stages.sharing import NetworkLease
 from ros_weather_restore.weather.observer import Sightings
-from ros_weather_restore.weather.tracker import Clock, Tracker, share_after
+from ros_weather_restore.weather.tracker import USUAL_INTERVAL, Clock, Tracker
 
 FAILURES_BEFORE_FALLBACK = 3
 
 
 @dataclass
-class Memory:
+class StreamState:
     """All that one frame of a stream leaves for the next."""
 
     sightings: Sightings = field(default_factory=Sightings)
     tracker: Tracker = field(default_factory=Tracker)
-    parameters: dict[str, Tensor] = field(default_factory=dict)
+    stages: dict[Stage, Any] = field(default_factory=dict)
+    """The state of each stage that ran on the last frame."""
 
 
 class Restorer:
     """Removes haze, rain and snow from frames. Use one for each camera, from one thread at a time.
 
-    The keywords are the fields of `Settings`. `threads` also bounds torch and OpenCV.
+    The keywords are the fields of `Settings`. Restorers that differ only in live settings share
+    one set of loaded networks, and may run at the same time.
     """
 
     def __init__(
@@ -53,36 +54,28 @@ class Restorer:
         self.settings = Settings().changed(
             weather=weather, tier=tier, backend=backend, strength=strength, **others
         )
-        threads = min(self.settings.threads, os.cpu_count() or 1)
-        torch.set_num_threads(threads)
-        cv2.setNumThreads(threads)
-        automatic = self.settings.backend == "auto"
-        self._pipeline = Pipeline(
-            self.settings, BEST_FIRST if automatic else [self.settings.backend]
-        )
-        self._failures = 0
-        self.reset()
+        self._open(BEST_FIRST if self.settings.backend == "auto" else [self.settings.backend])
 
     @property
     def backend(self) -> str:
         """The backend in use. A Result names the one that served its frame."""
-        return self._pipeline.chosen
+        return self._lease.backend_name
 
     @property
     def backend_reason(self) -> str:
         """Why that backend."""
         best = "it is the best there is" if self.settings.backend == "auto" else "it was asked for"
-        return "; ".join(self._pipeline.passed_over) or best
+        return "; ".join(self._passed_over) or best
 
     @property
     def pending(self) -> dict[str, str]:
         """The networks in use that run in plain torch for now, each with the reason."""
-        return self._pipeline.backend.pending
+        return self._session.pending
 
     @property
     def weight_hashes(self) -> dict[str, str]:
         """The SHA-256 of each loaded network."""
-        return self._pipeline.weight_hashes
+        return dict(self._lease.networks.weight_hashes)
 
     def update(self, **changes: Any) -> None:
         """Change `weather`, `tier`, `strength` or `bypass` from the next frame on."""
@@ -94,38 +87,38 @@ class Restorer:
 
     def reset(self) -> None:
         """Forget the stream."""
-        self._clock, self._memory = Clock(), Memory()
+        self._clock, self._stream = Clock(), StreamState()
 
     def prepare(self, width: int, height: int) -> None:
         """Block until frames of this size run on their engines, in every stage that may run."""
-        _check_size(width, height)
-        backend, mode = self._pipeline.backend, self.settings.weather
-        backend.pace = Pace.PREPARING
-        with _step("classify", {}):
-            frame = backend.upload(np.full((height, width, 3), 128, np.uint8))
-            self._pipeline.observer.observe(frame, Sightings(), math.inf)
-        for kind in KINDS:
-            if mode in ("auto", kind) or (kind == "haze" and mode != "off"):
-                stage = self._pipeline.stage(kind, self.settings.tier)
+        check_size(width, height)
+        networks = self._networks()
+        with self._session.frame(WaitPolicy.PREPARE):
+            with _step("classify", {}):
+                frame = networks.backend.upload(np.full((height, width, 3), 128, np.uint8))
+                networks.observer.observe(frame, Sightings(), math.inf)
+            for kind in ALLOWED_STAGES[self.settings.weather]:
+                stage = networks.stage(kind, self.settings.tier)
                 with _step(kind, {}):
-                    if (parameters := stage.estimate(frame)) is not None:
-                        stage.smooth(parameters, parameters, 1.0)
-                    stage.apply(frame, parameters, 1.0)
+                    # A stream's later frames may need engines that its first does not.
+                    _, state = stage.run(frame, None, math.inf, 1.0)
+                    if state is not None:
+                        stage.run(frame, state, USUAL_INTERVAL, 1.0)
         if faults := self.pending:
             raise BackendError("; ".join(f"{name}: {why}" for name, why in faults.items()))
 
     def run_stage(self, kind: str, rgb: Pixels) -> Pixels:
         """Run the haze, rain or snow stage alone on a still, in full, whatever the weather."""
         _check(rgb)
-        backend, stage = self._pipeline.backend, self._pipeline.stage(kind, self.settings.tier)
-        backend.pace = Pace.STILL
-        with _step(kind, {}):
-            frame = backend.upload(rgb)
-            return backend.download(stage.apply(frame, stage.estimate(frame), 1.0))
+        networks = self._networks()
+        backend, stage = networks.backend, networks.stage(kind, self.settings.tier)
+        with self._session.frame(WaitPolicy.STILL), _step(kind, {}):
+            frame, _ = stage.run(backend.upload(rgb), None, math.inf, 1.0)
+            return backend.download(frame)
 
     def close(self) -> None:
-        """Stop any compiling in the background."""
-        self._pipeline.backend.close()
+        """Stop any compiling in the background, unless another Restorer shares the networks."""
+        self._lease.close()
 
     def __call__(self, rgb: Pixels, stamp: float | None = None, *, restore: bool = True) -> Result:
         """Restore (H, W, 3) uint8 RGB: a still, or with `stamp` in seconds a frame of a stream.
@@ -137,39 +130,44 @@ class Restorer:
         if self.settings.bypass:
             self.reset()
             return Result.unmeasured(rgb, BYPASS, self.backend)
-        elapsed = math.inf if stamp is None else self._clock.elapsed(stamp)
-        memory = Memory() if elapsed == math.inf else self._memory
-        if stamp is not None:
-            self._memory = memory
-        self._pipeline.backend.pace = Pace.STILL if stamp is None else Pace.STREAM
+        networks = self._networks()
+        if stamp is None:
+            stream, elapsed, wait = StreamState(), math.inf, WaitPolicy.STILL
+        else:
+            elapsed = self._clock.elapsed(stamp)
+            if elapsed == math.inf:  # The first frame, or a jump in time.
+                self._stream = StreamState()
+            stream, wait = self._stream, WaitPolicy.STREAM
         try:
-            result = self._run(rgb, memory, elapsed, restore)
+            with self._session.frame(wait):
+                result = self._run(networks, rgb, stream, elapsed, restore)
         except StageError as error:
             self._recover(error)
             raise
         self._failures = 0
         return result
 
-    def _run(self, rgb: Pixels, memory: Memory, elapsed: float, restore: bool) -> Result:
-        settings, backend, tracker = self.settings, self._pipeline.backend, memory.tracker
+    def _run(
+        self, networks: NetworkSet, rgb: Pixels, stream: StreamState, elapsed: float, restore: bool
+    ) -> Result:
+        settings, backend, tracker = self.settings, networks.backend, stream.tracker
         times: dict[str, float] = {}
         with _step("classify", times):
             frame = backend.upload(rgb)
-            seen = self._pipeline.observer.observe(frame, memory.sightings, elapsed)
+            seen = networks.observer.observe(frame, stream.sightings, elapsed)
         tracker.observe(seen, elapsed, settings.weather)
         stages = tracker.stages(settings.weather, elapsed)
         if not restore or not settings.strength:
             stages = {}
 
-        previous, memory.parameters, estimated = memory.parameters, {}, None
+        previous, stream.stages = stream.stages, {}
+        estimated = None
         for kind, weight in stages.items():
-            stage = self._pipeline.stage(kind, settings.tier)
+            stage = networks.stage(kind, settings.tier)
             with _step(kind, times):
-                if (parameters := stage.estimate(frame)) is not None:
-                    if kind in previous and previous[kind].shape == parameters.shape:
-                        parameters = stage.smooth(previous[kind], parameters, share_after(elapsed))
-                    memory.parameters[kind], estimated = parameters, stage.transmission(parameters)
-                frame = stage.apply(frame, parameters, weight)
+                frame, stream.stages[stage] = stage.run(frame, previous.get(stage), elapsed, weight)
+                if kind == "haze":
+                    estimated = stage.transmission(stream.stages[stage])
 
         weather = tracker.weather
         with _step("output", times):
@@ -181,24 +179,38 @@ class Restorer:
                 transmission = np.full(THUMBNAIL, 1 - weather.haze_density, np.float32)
             else:
                 transmission = estimated.cpu().numpy().clip(0, 1)
-        skipped = "" if stages else tracker.unusable or _idle_reason(settings, restore)
-        usable = not tracker.unusable
         return Result(
-            image, weather, transmission, (*stages,), skipped, usable, backend.name, times
+            image=image,
+            weather=weather,
+            transmission=transmission,
+            applied=tuple(stages),
+            skipped="" if stages else tracker.unusable or _idle_reason(settings, restore),
+            usable=not tracker.unusable,
+            backend=backend.name,
+            milliseconds=times,
         )
+
+    def _open(self, backends: Sequence[str], passed_over: Sequence[str] = ()) -> None:
+        """Start afresh on the first of `backends` that is available."""
+        self._lease = NetworkLease(self.settings, backends)
+        self._passed_over = [*passed_over, *self._lease.passed_over]
+        self._session, self._failures = Session(), 0
+        self.reset()
+
+    def _networks(self) -> NetworkSet:
+        """Return the networks. A forked child loads its own."""
+        if self._lease.inherited:
+            self._open([self.backend, *self._lease.fallbacks], self._passed_over)
+        return self._lease.networks
 
     def _recover(self, error: StageError) -> None:
         """Drop the stream's state, which the failure may have spoiled, and count the failure."""
         self.reset()
         self._failures += 1
-        failed = self._pipeline
-        if self._failures >= FAILURES_BEFORE_FALLBACK and failed.fallbacks:
-            failed.backend.close()
-            self._pipeline, self._failures = Pipeline(self.settings, failed.fallbacks), 0
-            self._pipeline.passed_over[:0] = [
-                *failed.passed_over,
-                f"{failed.chosen} failed: {error}",
-            ]
+        if self._failures >= FAILURES_BEFORE_FALLBACK and self._lease.fallbacks:
+            self._lease.close()
+            reason = f"{self.backend} failed: {error}"
+            self._open(self._lease.fallbacks, [*self._passed_over, reason])
 
 
 @contextlib.contextmanager
@@ -225,9 +237,4 @@ def _check(rgb: object) -> None:
         raise FrameError(f"A frame is a NumPy array, not {type(rgb).__name__}.")
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise FrameError(f"A frame is (H, W, 3) uint8 RGB, not {rgb.shape} {rgb.dtype}.")
-    _check_size(rgb.shape[1], rgb.shape[0])
-
-
-def _check_size(width: int, height: int) -> None:
-    if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE:
-        raise FrameError(f"{width}x{height} is not from 1 to {MAX_SIDE} pixels a side.")
+    check_size(rgb.shape[1], rgb.shape[0])

@@ -14,6 +14,15 @@ Self = TypeVar("Self", bound="Declaration")
 
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
+# The stages that may run under each `weather`, in order. Rain and snow come with a veil.
+ALLOWED_STAGES = {
+    "auto": ("rain", "snow", "haze"),
+    "haze": ("haze",),
+    "rain": ("rain", "haze"),
+    "snow": ("snow", "haze"),
+    "off": (),
+}
+
 
 @dataclass(frozen=True)
 class Option:
@@ -106,7 +115,7 @@ class Settings(Declaration):
     weather: str = option(
         "auto",
         "which stages run: those the classifier fires, a named one, or none (measure only)",
-        choices=("auto", "haze", "rain", "snow", "off"),
+        choices=tuple(ALLOWED_STAGES),
         live=True,
     )
     tier: str = option(
@@ -122,7 +131,7 @@ class Settings(Declaration):
     rain_method: str = option("default", "the rain stage: a method's name, or a .pt2 file")
     snow_method: str = option("default", "the snow stage: a method's name, or a .pt2 file")
     models: str = option("", "a folder of weights that replace the shipped ones of the same name")
-    threads: int = option(2, "the most CPU cores to use", limits=(1, 256))
+    threads: int = option(2, "the most CPU cores to use for a camera", limits=(1, 256))
     bypass: bool = option(False, "pass frames through untouched", live=True)
     build_engines: bool = option(
         True, "compile what the cache lacks, in a child process; false forbids that in flight"

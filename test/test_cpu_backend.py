@@ -12,12 +12,12 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from ros_weather_restore import Restorer
-from ros_weather_restore.backends.base import Pace
-from ros_weather_restore.backends.cache.engines import Order
+from ros_weather_restore.backends.cache.engines import BuildRequest
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.backends.cpu.kernel_compiler import ParticleCompiler, VeilCompiler
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain
+from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.base import Graph
@@ -41,6 +41,14 @@ class Scale(Graph):
 class CompilesWrongly(Scale):
     def forward(self, values):
         return values * self.factor + torch.jit.is_tracing()
+
+
+def scale_ones(backend, module=None):
+    """Check that the module doubles, and return the modules that lacked their engine."""
+    session = Session()
+    with session.frame(WaitPolicy.STILL):
+        assert backend.load(module or Scale(2.0))(torch.ones(4)).tolist() == [2] * 4
+    return session.pending
 
 
 @pytest.fixture
@@ -91,7 +99,8 @@ def test_engines_lose_under_a_tenth_of_a_decibel(kind, tier, monkeypatch):
     ours = tuned(spoiled).image
     assert tuned.pending == {}
     monkeypatch.setattr(CpuBackend, "load", lambda _, module: lambda *x: run_plain(module, *x))
-    plain = Restorer(kind, tier, "cpu")(spoiled).image
+    # Other settings, or it could share the engines of a Restorer that is still open.
+    plain = Restorer(kind, tier, "cpu", threads=5)(spoiled).image
     assert psnr(CLEAR, ours) > psnr(CLEAR, plain) - 0.1
 
 
@@ -105,30 +114,26 @@ def test_photos_of_new_sizes_compile_nothing(monkeypatch):
 
 
 def test_a_stream_is_served_while_its_engine_compiles(cache):
-    backend = CpuBackend()
-    backend.pace = Pace.STREAM
-    run = backend.load(Scale(2.0))
-    assert run(torch.ones(4)).tolist() == [2] * 4
-    assert backend.pending == {"Scale": "compiling"}
-    deadline = time.monotonic() + 120
-    while backend.pending and time.monotonic() < deadline:
+    run, session = CpuBackend().load(Scale(2.0)), Session()
+    with session.frame(WaitPolicy.STREAM):
         assert run(torch.ones(4)).tolist() == [2] * 4
-        time.sleep(0.05)
-    assert backend.pending == {}
+        assert session.pending == {"Scale": "compiling"}
+        deadline = time.monotonic() + 120
+        while session.pending and time.monotonic() < deadline:
+            assert run(torch.ones(4)).tolist() == [2] * 4
+            time.sleep(0.05)
+    assert session.pending == {}
 
     (engine,) = cache.iterdir()
     engine.write_bytes(engine.read_bytes()[:-1])
-    forbidden = CpuBackend(may_build=False)
-    assert forbidden.load(Scale(2.0))(torch.ones(4)).tolist() == [2] * 4
-    assert "weather-restore compile" in forbidden.pending["Scale"]
+    assert "weather-restore compile" in scale_ones(CpuBackend(may_build=False))["Scale"]
     for rebuilt in (CpuBackend(), CpuBackend(may_build=False)):
-        assert rebuilt.load(Scale(2.0))(torch.ones(4)).tolist() == [2] * 4
-        assert rebuilt.pending == {}
+        assert scale_ones(rebuilt) == {}
 
 
 def test_engines_are_told_apart_by_weights_shape_and_precision():
     def path(factor=2.0, length=4, bfloat16=False):
-        return Order(
+        return BuildRequest(
             OpenVinoCompiler(2, bfloat16), Scale(factor), [torch.ones(length)], False
         ).path()
 
@@ -136,10 +141,8 @@ def test_engines_are_told_apart_by_weights_shape_and_precision():
 
 
 def test_an_engine_that_differs_from_torch_is_never_used(cache):
-    backend = CpuBackend()
-    run = backend.load(CompilesWrongly(2.0))
-    assert run(torch.ones(4)).tolist() == [2] * 4
-    assert "differs from plain torch" in backend.pending["CompilesWrongly"]
+    pending = scale_ones(CpuBackend(), CompilesWrongly(2.0))
+    assert "differs from plain torch" in pending["CompilesWrongly"]
     assert not cache.exists()
 
 
@@ -199,10 +202,10 @@ class Stretch(torch.nn.Module):
 
 
 def test_an_engine_does_not_turn_a_users_nan_into_a_black_frame():
-    backend = CpuBackend()
-    backend.pace = Pace.PREPARING
-    run, frame = backend.load(Stretch()), torch.tensor([[[10, 20, 60]] * 8] * 8, dtype=torch.uint8)
-    assert run(frame)[0, 0].tolist() == [0, 51, 255]
-    assert backend.pending == {}
-    with pytest.raises(StageError, match="not finite"):
-        run(torch.full_like(frame, 9))
+    run, session = CpuBackend().load(Stretch()), Session()
+    frame = torch.tensor([[[10, 20, 60]] * 8] * 8, dtype=torch.uint8)
+    with session.frame(WaitPolicy.PREPARE):
+        assert run(frame)[0, 0].tolist() == [0, 51, 255]
+        assert session.pending == {}
+        with pytest.raises(StageError, match="not finite"):
+            run(torch.full_like(frame, 9))

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from ros_weather_restore import Restorer
 from ros_weather_restore.errors import StageError, WeightsError
 from ros_weather_restore.stages.methods.exported import ExportedNetwork
-from ros_weather_restore.stages.tiling import Side
+from ros_weather_restore.stages.tiling import SizeRequirements
 
 AUTO = {2: Dim.AUTO, 3: Dim.AUTO}
 EIGHTS = {2: 8 * Dim("rows", min=2, max=512), 3: 8 * Dim("columns", min=2, max=512)}
@@ -101,9 +101,9 @@ def test_tiles_leave_no_seams(tmp_path):
 @settings(derandomize=True, deadline=None)
 @given(st.integers(1, 8192), st.integers(1, 300), st.integers(0, 300), st.sampled_from([1, 8, 32]))
 def test_tiles_cover_the_frame_in_sizes_that_the_model_takes(length, least, extra, multiple):
-    side = Side(least * multiple, (least + extra) * multiple, multiple)
+    side = SizeRequirements(least * multiple, (least + extra) * multiple, multiple)
     size, starts = side.tiles(length)
-    assert side.least <= size <= side.most
+    assert side.minimum <= size <= side.maximum
     assert size % multiple == 0
     assert (starts[0], starts[-1] + size) == (0, max(length, size))
     assert (np.diff(starts) <= size).all()

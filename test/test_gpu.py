@@ -1,5 +1,7 @@
 """The GPU backends against the CPU reference. These need no ROS; without a GPU they skip."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from ros_weather_restore import Restorer
 from ros_weather_restore.backends import open_backend
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.backends.reference import run_plain
+from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks.base import Graph
 from ros_weather_restore.synthesis import add_weather
@@ -66,11 +69,34 @@ class Reciprocal(Graph):
 
 def test_values_that_are_not_finite_spoil_only_their_own_frame():
     gpu = open_backend("cuda")
-    run = gpu.load(Reciprocal())
+    run, session = gpu.load(Reciprocal()), Session()
+
+    def reciprocal(level):
+        with session.frame(WaitPolicy.STREAM):
+            return gpu.download(run(gpu.upload(np.full((8, 8, 3), level, np.uint8))))
+
     for _ in range(4):
-        assert (gpu.download(run(gpu.upload(np.full((8, 8, 3), 100, np.uint8)))) == 10).all()
+        assert (reciprocal(100) == 10).all()
         with pytest.raises(StageError, match="not finite"):
-            gpu.download(run(gpu.upload(np.zeros((8, 8, 3), np.uint8))))
+            reciprocal(0)
+
+
+@pytest.mark.parametrize("widths", [(443, 443, 443), (443, 320, 200)])
+def test_cameras_in_their_own_threads_get_what_each_would_alone(backend, widths):
+    clips = [
+        [add_weather(CLEAR, "rain", 0.5, 10 * camera + k)[:, :width] for k in range(10)]
+        for camera, width in enumerate(widths)
+    ]
+
+    def stream(frames):
+        restorer = Restorer("rain", backend=backend)
+        restorer.prepare(frames[0].shape[1], 301)
+        return np.stack([restorer(rgb, stamp=1 + k / 30).image for k, rgb in enumerate(frames)])
+
+    with ThreadPoolExecutor(len(clips)) as threads:
+        together = list(threads.map(stream, clips))
+    for frames, images in zip(clips, together, strict=True):
+        assert np.abs(stream(frames).astype(int) - images).max() <= 1
 
 
 class ReadsBack(torch.nn.Module):
@@ -80,5 +106,6 @@ class ReadsBack(torch.nn.Module):
 
 def test_a_model_that_cannot_be_recorded_still_runs():
     run = open_backend("cuda").load(ReadsBack())
-    for value in (1.0, 2.0, 3.0, 4.0, 5.0):
-        assert run(torch.full((2,), value, device="cuda")).tolist() == [value**2] * 2
+    with Session().frame(WaitPolicy.STREAM):
+        for value in (1.0, 2.0, 3.0, 4.0, 5.0):
+            assert run(torch.full((2,), value, device="cuda")).tolist() == [value**2] * 2

@@ -27,5 +27,5 @@ def test_only_ros_imports_rclpy():
 
 def test_the_flight_path_imports_no_ground_tools():
     flight = [(module, name) for module, name in imports() if not module.startswith(GROUND_ONLY)]
-    assert ("restorer", "stages.network_set.Pipeline") in flight
+    assert ("restorer", "stages.network_set.NetworkSet") in flight
     assert [(module, name) for module, name in flight if name.startswith(GROUND_ONLY)] == []

@@ -29,7 +29,7 @@ def stages():
 
 def run(stage, rgb, weight=1.0):
     frame = torch.from_numpy(rgb.copy())
-    output = stage.apply(frame, stage.estimate(frame), weight).numpy()
+    output = stage.run(frame, None, np.inf, weight)[0].numpy()
     assert np.array_equal(frame.numpy(), rgb), "the stage wrote to its input"
     return output
 

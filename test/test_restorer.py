@@ -219,7 +219,7 @@ def test_a_backend_that_keeps_failing_gives_way_to_the_next(monkeypatch):
             backend.upload = lambda rgb: 1 / 0
         return backend
 
-    monkeypatch.setattr("ros_weather_restore.stages.network_set.open_backend", opener)
+    monkeypatch.setattr("ros_weather_restore.stages.sharing.open_backend", opener)
     restorer = Restorer()
     for _ in range(3):
         assert restorer.backend == "tensorrt"

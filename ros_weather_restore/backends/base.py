@@ -1,6 +1,5 @@
 """The interface of a backend, and of the compilers behind it."""
 
-import enum
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -16,29 +15,19 @@ Runner = Callable[..., Tensor]
 """Runs one module on tensors, and returns a new tensor."""
 
 
-class Pace(enum.Enum):
-    """What the frame in hand may wait for."""
-
-    STILL = enum.auto()  # for engines that serve every size, so that results repeat exactly
-    STREAM = enum.auto()  # for loading a cached engine, but never for compiling
-    PREPARING = enum.auto()  # for the engines of its own size
-
-
 class Backend(Protocol):
-    """Holds frames on a device and runs torch modules there."""
+    """Holds frames on a device and runs torch modules there, for any number of threads at once.
+
+    Whatever belongs to one stream or one frame goes in `session.current_session()`.
+    """
 
     device: torch.device
-    pace: Pace
     has_spare_core: bool
     """A small network may run on another thread beside the frame's own work."""
 
     @property
     def name(self) -> str:
-        """What is serving frames now."""
-
-    @property
-    def pending(self) -> dict[str, str]:
-        """The modules in use that lack their engine, each with the reason."""
+        """What has served the frame in hand."""
 
     def upload(self, rgb: Pixels) -> Tensor:
         """Return the (H, W, 3) uint8 frame on the device."""
@@ -78,4 +67,4 @@ class Compiler(Protocol):
         """Compile `module`, which like `inputs` is in float32 on the CPU."""
 
     def open(self, engine: bytes) -> Runner:
-        """Load what `build` returned."""
+        """Load what `build` returned. One thread at a time calls each Runner."""

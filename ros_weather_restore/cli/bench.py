@@ -11,6 +11,7 @@ from ros_weather_restore.evaluation.speed import interfaces, peers
 from ros_weather_restore.evaluation.speed.cases import EXPECTED, Case, Timing
 from ros_weather_restore.networks.particles import TIERS
 from ros_weather_restore.settings import Settings
+from ros_weather_restore.system.threads import limit_threads
 
 SIZES = [(640, 480), (1280, 720), (1920, 1080), (3840, 2160)]
 INTERFACES = ("python", "node", "run")
@@ -75,6 +76,7 @@ def main(argv: list[str]) -> int:
     """Print a Markdown table, row by row."""
     arguments = _parser().parse_args(argv)
     checked = Settings(threads=arguments.threads, models=arguments.models)
+    limit_threads(checked.threads)
     if "node" in arguments.through and not importlib.util.find_spec("rclpy"):
         print("not timed: the node (rclpy is not installed)")
         arguments.through = [name for name in arguments.through if name != "node"]

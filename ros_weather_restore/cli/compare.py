@@ -12,6 +12,7 @@ from ros_weather_restore.recordings.command import Faults
 from ros_weather_restore.recordings.staging import check_outputs, staged, writing
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import CameraSettings, Option, Settings
+from ros_weather_restore.system.threads import limit_threads
 
 SHEET, PLOT, SCORES = "sheet.png", "plot.png", "scores.json"
 SHARED = ("backend", "models", "threads", "build_engines")
@@ -62,6 +63,7 @@ def main(argv: list[str]) -> int:
     from ros_weather_restore.restorer import Restorer
 
     kind, names = _chosen(arguments.weather, arguments.methods or [])
+    limit_threads(Settings.pick(shared).threads)
     faults = Faults()
     samples = choose_samples(
         arguments.input, arguments.reference, most, arguments.topic, bit_depth, faults

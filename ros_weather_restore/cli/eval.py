@@ -16,6 +16,7 @@ from ros_weather_restore.recordings.files import kind_of
 from ros_weather_restore.recordings.staging import check_outputs
 from ros_weather_restore.result import KINDS, LABELS
 from ros_weather_restore.settings import Option, Settings
+from ros_weather_restore.system.threads import limit_threads
 
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer
@@ -96,6 +97,7 @@ def main(argv: list[str]) -> int:
 
     from ros_weather_restore.restorer import Restorer
 
+    limit_threads(settings.threads)
     with closing(Restorer(**settings.as_dict())) as restorer:
         if layout == "footage":
             detector = load_detector(arguments.detector)

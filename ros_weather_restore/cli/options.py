@@ -32,6 +32,14 @@ def add_settings(
         )
 
 
+def parse_before_ros_args(
+    parser: argparse.ArgumentParser, argv: list[str]
+) -> tuple[argparse.Namespace, list[str]]:
+    """Parse what comes before `--ros-args`, and return the rest for rclpy."""
+    split = argv.index("--ros-args") if "--ros-args" in argv else len(argv)
+    return parser.parse_args(argv[:split]), argv[split:]
+
+
 def frame_size(text: str) -> tuple[int, int]:
     """Read WIDTHxHEIGHT, as an argparse type."""
     found = re.fullmatch(r"\s*(\d+)\s*[xX*\u00d7]\s*(\d+)\s*", text)

@@ -5,11 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ros_weather_restore.cli.options import add_settings, parser_for
+from ros_weather_restore.cli.options import add_settings, parse_before_ros_args, parser_for
 from ros_weather_restore.recordings.files import MediaError, kind_of
 from ros_weather_restore.recordings.frames import Frame, Stretch
 from ros_weather_restore.recordings.sources import read_frames
-from ros_weather_restore.ros.options import parse_before_ros_args
 from ros_weather_restore.ros.signals import stop_requested
 from ros_weather_restore.settings import CameraSettings, Option
 

@@ -16,6 +16,7 @@ from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.reports.writers import check_report_name, open_report
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.memory import keep_frame_memory
+from ros_weather_restore.system.threads import limit_threads
 
 
 def main(argv: list[str]) -> int:
@@ -43,6 +44,7 @@ def main(argv: list[str]) -> int:
             closing(ros_weather_restore.Restorer(**settings)) as restorer,
             outcomes(request, job, restorer) as frames,
         ):
+            limit_threads(restorer.settings.threads)
             began = time.perf_counter()
             for outcome in frames:
                 counts.add(outcome.result)

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.messages.pixel_formats import DEPTH_ENCODINGS, FORMATS, Samples, check_size
+from ros_weather_restore.imaging.pixels import check_size
+from ros_weather_restore.messages.pixel_formats import DEPTH_ENCODINGS, FORMATS, Samples
 
 JPEG_QUALITY = 95
 

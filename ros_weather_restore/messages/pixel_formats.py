@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.imaging.pixels import Pixels, check_size
 
 Samples = NDArray[Any]
 """Pixels of 8 or 16 bits, (H, W) or (H, W, C)."""
@@ -73,16 +73,6 @@ def format_of(encoding: str) -> Format:
     if encoding not in FORMATS:
         raise FrameError(f"encoding {encoding[:40]!r} is unknown. Known: {', '.join(FORMATS)}.")
     return FORMATS[encoding]
-
-
-def check_size(width: int, height: int) -> None:
-    """Refuse a frame that is empty or too large, before any memory is spent on it."""
-    if min(width, height) < 1:
-        raise FrameError(f"the frame is empty ({width}x{height}). Check the camera's driver.")
-    if max(width, height) > MAX_SIDE:
-        raise FrameError(
-            f"{width}x{height} is above the limit of {MAX_SIDE}x{MAX_SIDE}. Scale it down first."
-        )
 
 
 def unpack(image: Any) -> tuple[Samples, str]:

@@ -1,12 +1,13 @@
 """The lifecycle node: it wires parameters, topics and the scheduler together."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
+from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header, String
@@ -29,12 +30,22 @@ from ros_weather_restore.settings import Settings, Value
 class WeatherRestoreNode(LifecycleNode):
     """Configuring loads the models, and activating subscribes to the camera."""
 
-    def __init__(self, **overrides: Value) -> None:
+    def __init__(self, overrides: Mapping[str, Value], context: Context) -> None:
+        """Unlike `-p`, `overrides` beat every section of a parameter file."""
         self._worker: Worker | None = None
         self._scheduler: Scheduler | None = None
-        # Unlike `-p`, these beat every section of a parameter file.
-        parameter_overrides = [Parameter(name, value=value) for name, value in overrides.items()]
-        super().__init__(NODE_NAME, parameter_overrides=parameter_overrides)
+        super().__init__(
+            NODE_NAME,
+            context=context,
+            parameter_overrides=[Parameter(name, value=value) for name, value in overrides.items()],
+        )
+        try:
+            self._set_up()
+        except Exception:
+            self.destroy_node()  # The process may go on, for other cameras.
+            raise
+
+    def _set_up(self) -> None:
         self._values = parameters.declare(self)
         self._settings = NodeSettings.pick(self._values)
         name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}"

@@ -1,6 +1,5 @@
 """The settings that only the node has. Imports neither torch nor rclpy, for the launch file."""
 
-import argparse
 from dataclasses import dataclass
 
 from ros_weather_restore.settings import CameraSettings, Settings, option
@@ -35,11 +34,3 @@ class NodeSettings(CameraSettings):
 
 OPTIONS = {each.name: each for each in [*Settings.options(), *NodeSettings.options()]}
 """Every parameter of the node, which is also an argument of the launch file."""
-
-
-def parse_before_ros_args(
-    parser: argparse.ArgumentParser, argv: list[str]
-) -> tuple[argparse.Namespace, list[str]]:
-    """Parse what comes before `--ros-args`, and return the rest for rclpy."""
-    split = argv.index("--ros-args") if "--ros-args" in argv else len(argv)
-    return parser.parse_args(argv[:split]), argv[split:]

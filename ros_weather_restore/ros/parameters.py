@@ -65,6 +65,7 @@ def refuse_unknown(node: Node, declared_later: Collection[str]) -> None:
     # A node of another name receives exactly the keys that are meant for everybody.
     stranger = Node(
         "_stranger",
+        context=node.context,
         cli_args=["--ros-args", "-r", "__node:=_stranger"],
         start_parameter_services=False,
         enable_rosout=False,

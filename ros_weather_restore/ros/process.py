@@ -21,17 +21,22 @@ POLL_S = 0.1
 
 
 @contextmanager
-def running(make: Callable[[], AnyNode], ros_args: Sequence[str] = ()) -> Iterator[AnyNode]:
-    """Start ROS with our DDS profile, and yield the node that `make` returns."""
+def running(make: Callable[..., AnyNode], ros_args: Sequence[str] = ()) -> Iterator[AnyNode]:
+    """Start a ROS context with our DDS profile, and yield the node of `make(context=...)`."""
     keep_frame_memory()
+    context = rclpy.Context()
     try:
         with dds.large_frames():
             try:
-                rclpy.init(args=list(ros_args), signal_handler_options=SignalHandlerOptions.NO)
+                rclpy.init(
+                    args=list(ros_args),
+                    context=context,
+                    signal_handler_options=SignalHandlerOptions.NO,
+                )
             except RuntimeError as error:
                 raise SettingsError(f"cannot read the ROS arguments: {error}") from None
             try:
-                node = make()
+                node = make(context=context)
             except (ParameterException, NameValidationException) as error:
                 raise SettingsError(" ".join(map(str, error.args))) from None
         try:
@@ -39,7 +44,7 @@ def running(make: Callable[[], AnyNode], ros_args: Sequence[str] = ()) -> Iterat
         finally:
             node.destroy_node()
     finally:
-        rclpy.try_shutdown()
+        context.try_shutdown()
 
 
 def middleware() -> str:

@@ -12,6 +12,7 @@ from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.result import Result
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.memory import release_spare_memory
+from ros_weather_restore.system.threads import limit_threads
 
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer
@@ -60,6 +61,7 @@ class Worker:
         # Importing torch takes seconds, in which frames already pass through.
         from ros_weather_restore.restorer import Restorer
 
+        limit_threads(self._applied.threads)
         self._restorer = Restorer(**self._applied.as_dict())
         any_size = self._restorer.backend == "cpu" and self._applied.haze_method == "default"
         if any_size and self._applied.weather != "off":

@@ -1,7 +1,11 @@
 """The interface that every restoration method stands behind."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+
+from ros_weather_restore.weather.tracker import share_after
 
 
 def scalar(value: float, beside: Tensor) -> Tensor:
@@ -10,20 +14,39 @@ def scalar(value: float, beside: Tensor) -> Tensor:
 
 
 class Stage:
-    """A stateless step. A frame is an (H, W, 3) uint8 RGB tensor on the backend's device."""
+    """One step of restoring. Cameras share it, so what it remembers goes in its `state`."""
 
-    def estimate(self, frame: Tensor) -> Tensor | None:
-        """Return parameters for the Restorer to smooth over time, if the method has any."""
+    def run(self, frame: Tensor, state: Any, elapsed: float, weight: float) -> tuple[Tensor, Any]:
+        """Return a new frame, `weight` of the way to its restoration, and the new state.
+
+        A frame is (H, W, 3) uint8 RGB on the backend's device. `state` is what this stage returned
+        for the stream's last frame, `elapsed` seconds ago. It is None for a still, and whenever
+        the stage did not run on the last frame.
+        """
+        raise NotImplementedError
+
+    def transmission(self, state: Any) -> Tensor | None:
+        """Return a small (h, w) map of t, if the state holds one."""
         return None
 
-    def smooth(self, previous: Tensor, current: Tensor, share: float) -> Tensor:
-        """Return the last frame's parameters moved `share` of the way to this frame's."""
-        return previous.lerp(current, share)
 
-    def transmission(self, parameters: Tensor) -> Tensor | None:
-        """Return a small (h, w) map of t, if the parameters hold one."""
-        return None
+class SmoothedStage(Stage):
+    """A stage whose state is parameters, such as the airlight, that it smooths over time."""
 
-    def apply(self, frame: Tensor, parameters: Tensor | None, weight: float) -> Tensor:
+    def run(self, frame: Tensor, state: Any, elapsed: float, weight: float) -> tuple[Tensor, Any]:
+        parameters = self.estimate(frame)
+        if state is not None and state.shape == parameters.shape:
+            parameters = self.smooth(state, parameters, share_after(elapsed))
+        return self.apply(frame, parameters, weight), parameters
+
+    def estimate(self, frame: Tensor) -> Tensor:
+        """Return the parameters of this frame alone."""
+        raise NotImplementedError
+
+    def smooth(self, previous: Tensor, current: Tensor, alpha: float) -> Tensor:
+        """Return the exponential moving average in which this frame has the weight `alpha`."""
+        raise NotImplementedError
+
+    def apply(self, frame: Tensor, parameters: Tensor, weight: float) -> Tensor:
         """Return a new frame, `weight` of the way from `frame` to its restoration."""
         raise NotImplementedError

@@ -5,10 +5,10 @@ from torch import Tensor
 from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
-from ros_weather_restore.stages.base import Stage, scalar
+from ros_weather_restore.stages.base import SmoothedStage, scalar
 
 
-class Dehazer(Stage):
+class Dehazer(SmoothedStage):
     """Its parameters are the veil maps of networks.dehazer."""
 
     def __init__(self, estimator: Graph, backend: Backend) -> None:
@@ -21,11 +21,11 @@ class Dehazer(Stage):
         whole = (0, 0, frame.shape[0], frame.shape[1])
         return self._estimate(self._backend.view(frame, whole, dehazer.THUMBNAIL)[None])
 
-    def smooth(self, previous: Tensor, current: Tensor, share: float) -> Tensor:
-        return self._smooth(previous, current, scalar(share, current))
+    def smooth(self, previous: Tensor, current: Tensor, alpha: float) -> Tensor:
+        return self._smooth(previous, current, scalar(alpha, current))
 
-    def transmission(self, parameters: Tensor) -> Tensor:
-        return parameters[0, dehazer.TRANSMISSION]
+    def transmission(self, state: Tensor) -> Tensor:
+        return state[0, dehazer.TRANSMISSION]
 
-    def apply(self, frame: Tensor, parameters: Tensor | None, weight: float) -> Tensor:
+    def apply(self, frame: Tensor, parameters: Tensor, weight: float) -> Tensor:
         return self._remove(frame, parameters, scalar(weight, frame))

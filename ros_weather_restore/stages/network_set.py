@@ -1,10 +1,6 @@
-"""The classifier and the stages, loaded on the best backend that works."""
+"""The classifier and the stages, loaded on one backend."""
 
-from collections.abc import Sequence
-
-from ros_weather_restore.backends import open_backend
 from ros_weather_restore.backends.base import Backend
-from ros_weather_restore.errors import BackendError
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
 from ros_weather_restore.networks.dehazer import VeilEstimator
@@ -17,14 +13,11 @@ from ros_weather_restore.stages.particles import particle_stage
 from ros_weather_restore.weather.observer import Observer
 
 
-class Pipeline:
-    """Opens the first of `candidates` that is available. `passed_over` says why not the others."""
+class NetworkSet:
+    """Holds nothing of any stream, so cameras share one, each from its own thread."""
 
-    def __init__(self, settings: Settings, candidates: Sequence[str]) -> None:
-        self.passed_over: list[str] = []
-        self.backend = self._open(settings, candidates)
-        self.fallbacks = candidates[len(self.passed_over) + 1 :]
-        self.chosen = candidates[len(self.passed_over)]
+    def __init__(self, settings: Settings, backend: Backend) -> None:
+        self.backend = backend
         self.weight_hashes: dict[str, str] = {}
         self._models = settings.models
         self.observer = Observer(self._load(Classifier(), "classifier"), self.backend)
@@ -35,14 +28,6 @@ class Pipeline:
     def stage(self, kind: str, tier: str) -> Stage:
         """Return the stage for a kind of weather."""
         return self._stages[kind][tier]
-
-    def _open(self, settings: Settings, candidates: Sequence[str]) -> Backend:
-        for name in candidates:
-            try:
-                return open_backend(name, settings.threads, settings.build_engines)
-            except BackendError as error:
-                self.passed_over.append(f"{name} is not available: {error}")
-        raise BackendError(f"backend: {self.passed_over[-1]}. Use `auto` or `cpu`.")
 
     def _load(self, module: weights.Module, name: str) -> weights.Module:
         weights.load(module, name, self._models)

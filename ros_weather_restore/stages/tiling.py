@@ -17,30 +17,34 @@ SEAM = 8
 
 
 @dataclass(frozen=True)
-class Side:
+class SizeRequirements:
     """The heights, or the widths, that a network takes. Both bounds are multiples too."""
 
-    least: int = 1
-    most: int = MAX_SIDE
+    minimum: int = 1
+    maximum: int = MAX_SIDE
     multiple: int = 1
 
     def tiles(self, length: int) -> tuple[int, list[int]]:
         """Return the size and the starts of equal, overlapping tiles that cover `length`."""
-        overlap = min(OVERLAP, self.most // 4)
-        count = 1 if length <= self.most else math.ceil((length - overlap) / (self.most - overlap))
+        overlap = min(OVERLAP, self.maximum // 4)
+        count = (
+            1
+            if length <= self.maximum
+            else math.ceil((length - overlap) / (self.maximum - overlap))
+        )
         size = math.ceil((length + (count - 1) * overlap) / count / self.multiple) * self.multiple
-        size = max(size, self.least)
+        size = max(size, self.minimum)
         return size, [index * (length - size) // max(1, count - 1) for index in range(count)]
 
 
 class NetworkStage(Stage):
     """Pads a frame that is too small by repeating its edge, and tiles one that is too large."""
 
-    def __init__(self, run: Runner, rows: Side, columns: Side) -> None:
+    def __init__(self, run: Runner, rows: SizeRequirements, columns: SizeRequirements) -> None:
         self._run, self._sides = run, (rows, columns)
 
-    def apply(self, frame: Tensor, parameters: Tensor | None, weight: float) -> Tensor:
-        return self._along(0, frame, scalar(weight, frame))
+    def run(self, frame: Tensor, state: None, elapsed: float, weight: float) -> tuple[Tensor, None]:
+        return self._along(0, frame, scalar(weight, frame)), None
 
     def _along(self, axis: int, frame: Tensor, weight: Tensor) -> Tensor:
         """Fit the rows, then within each band the columns, and then run the network."""

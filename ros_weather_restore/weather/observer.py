@@ -1,5 +1,6 @@
 """Look at a frame with the classifier. On a stream, each frame renews only some of the views."""
 
+import contextvars
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -49,8 +50,7 @@ class Observer:
     def __init__(self, classifier: Classifier, backend: Backend) -> None:
         self._classifier, self._backend = classifier, backend
         self._encode = backend.load(classifier.encoder)
-        self._aside = ThreadPoolExecutor(1, "classifier")
-        self._running: Future[Tensor] | None = None
+        self._aside = ThreadPoolExecutor(thread_name_prefix="classifier")
 
     def observe(self, frame: Tensor, sightings: Sightings, elapsed: float) -> Observation:
         """Renew as many views as `elapsed` seconds call for; infinity renews all.
@@ -61,14 +61,12 @@ class Observer:
         due = math.ceil(VIEWS * min(1, elapsed / REFRESH_SECONDS))
         views = [self._next_view(frame, sightings) for _ in range(due)]
         awaited, sightings.awaited = sightings.awaited, None
-        if due == 1 and self._backend.has_spare_core:
-            index, view = views.pop()
-            self._running = self._aside.submit(self._encode, view)
-            sightings.awaited = index, self._running
-        elif self._running is not None:
-            self._running.exception()  # The encoder takes one view at a time.
         if awaited is not None:
             sightings.features[0, awaited[0]] = awaited[1].result()[0]
+        if due == 1 and self._backend.has_spare_core:
+            index, view = views.pop()
+            in_this_session = contextvars.copy_context().run
+            sightings.awaited = index, self._aside.submit(in_this_session, self._encode, view)
         for index, view in views:
             sightings.features[0, index] = self._encode(view)[0]
         logits = self._classifier.judge(sightings.features)[0]

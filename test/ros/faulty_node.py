@@ -9,22 +9,24 @@ from ros_weather_restore import restorer
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.ros import dds
-from ros_weather_restore.stages import network_set
+from ros_weather_restore.stages import sharing
 from ros_weather_restore.stages.haze import Dehazer
 
 
-def fault():
-    return Path(os.environ["FAULT"]).read_text()
+def fault(frame=None):
+    """Return the fault. One such as "hang 160" strikes only frames of that width."""
+    name, _, width = Path(os.environ["FAULT"]).read_text().partition(" ")
+    return name if not width or (frame is not None and frame.shape[1] == int(width)) else ""
 
 
 def estimate(self, frame, real=Dehazer.estimate):
-    if fault() == "raise":
+    if fault(frame) == "raise":
         raise RuntimeError("out of cheese")
-    if fault() == "slow":
+    if fault(frame) == "slow":
         time.sleep(1.2)
-    while fault() == "hang":
+    while fault(frame) == "hang":
         time.sleep(0.02)
-    return real(self, frame) * (float("nan") if fault() == "nan" else 1)
+    return real(self, frame) * (float("nan") if fault(frame) == "nan" else 1)
 
 
 class BreakableGpu(CpuBackend):
@@ -44,7 +46,7 @@ def open_backend(name, threads, may_build):
 
 Dehazer.estimate = estimate
 restorer.BEST_FIRST = ("cuda", "cpu")
-network_set.open_backend = open_backend
+sharing.open_backend = open_backend
 if cap := os.environ.get("SOCKET_CAP"):
     dds.socket_cap = lambda: int(cap)
 sys.exit(main(["node", *sys.argv[1:]]))

@@ -27,6 +27,14 @@ def test_each_camera_gets_a_namespace_of_its_own(namespace, image, cameras):
     assert LaunchPlan.of({"namespace": namespace, "image": image}).cameras == cameras
 
 
+def test_several_cameras_share_a_process_unless_asked_not_to():
+    given = {"image": "/front/raw,/down/raw", "ros_namespace": "/uav"}
+    plan = LaunchPlan.of(given)
+    assert plan.shares_a_process
+    assert plan.camera_options == ["--camera=/uav/front=/front/raw", "--camera=/uav/down=/down/raw"]
+    assert not LaunchPlan.of({**given, "separate_processes": "true"}).shares_a_process
+
+
 @pytest.mark.parametrize("name", ["params_file", "source", "tier", "rviz", "max_rate_hz"])
 def test_a_bad_argument_is_named(name):
     with pytest.raises(SettingsError, match=f"^{name}: "):

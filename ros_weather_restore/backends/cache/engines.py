@@ -1,15 +1,14 @@
-"""The engine cache: found on disk, or built and verified by a child process."""
+"""The engine cache: an engine is read from disk, or built and verified by a child process."""
 
 import atexit
-import concurrent.futures
 import hashlib
 import os
 import pickle
-import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,17 +17,18 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Compiler, Runner
+from ros_weather_restore.backends.cache.pool import EnginePool
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.networks.weights import digest
 from ros_weather_restore.system.paths import cache_folder
 
-CHECKSUM_BYTES = 32
+CHECKSUM_BYTES = hashlib.sha256().digest_size
 # The folders whose code can end up in an engine.
 COMPILED = ("backends", "imaging", "networks", "stages/methods")
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildRequest:
     """One engine: for the shapes of `inputs`, or with `any_size` for every frame size."""
 
     compiler: Compiler
@@ -48,91 +48,98 @@ class Order:
         return cache_folder() / f"{type(self.module).__name__}-{key.hexdigest()[:32]}.engine"
 
 
-def sealed(engine: bytes) -> bytes:
-    """Put a checksum in front."""
+def with_checksum(engine: bytes) -> bytes:
+    """Return the content of an engine's file."""
     return hashlib.sha256(engine).digest() + engine
 
 
 def _read(path: Path) -> bytes | None:
     """Return the engine, unless its file is missing or damaged."""
     content = path.read_bytes() if path.is_file() else b""
-    return content[CHECKSUM_BYTES:] if content == sealed(content[CHECKSUM_BYTES:]) else None
+    engine = content[CHECKSUM_BYTES:]
+    return engine if content == with_checksum(engine) else None
 
 
-class Engines:
-    """Fetches engines one at a time on a thread of its own, so that no frame has to wait."""
+class EngineCache:
+    """Loads a cached engine at once, and builds the others in the background, one at a time."""
 
     def __init__(self, may_build: bool) -> None:
         self._may_build = may_build
-        self._orders: queue.SimpleQueue[tuple[Order, Future[Runner]] | None] = queue.SimpleQueue()
         self._child: subprocess.Popen[bytes] | None = None
-        self._closed, self._starting = False, threading.Lock()
-        self._thread = threading.Thread(target=self._work, name="engines", daemon=True)
-        self._thread.start()
-        atexit.register(self.close)
+        self._closed = False
+        self._one_at_a_time, self._starting = threading.Lock(), threading.Lock()
 
-    def request(self, order: Order) -> "Future[Runner]":
-        """Return at once; the future fails with BackendError if there can be no engine."""
+    def fetch(self, request: BuildRequest) -> "Future[Runner]":
+        """Return the engine's future, which fails with BackendError if there can be none."""
         future: Future[Runner] = Future()
-        if self._closed:
-            future.set_exception(BackendError("the backend is closed"))
-        else:
-            self._orders.put((order, future))
+        try:
+            if (engine := _read(request.path())) is not None:
+                future.set_result(EnginePool(request.compiler, engine))
+            elif self._may_build:
+                _BuildThread(self, self._build, request, weakref.ref(future)).start()
+            else:
+                raise BackendError("no engine is cached; run `weather-restore compile --size WxH`")
+        except Exception as error:
+            _fail(future, error)
         return future
 
-    def wait_unless_building(self, future: "Future[Runner]") -> None:
-        """Wait for an engine that only has to be loaded."""
-        while self._child is None and not future.done():
-            concurrent.futures.wait([future], timeout=0.005)
-
-    def close(self, wait: bool = True) -> None:
-        """End the child and the thread."""
+    def close(self) -> None:
+        """Stop compiling, now and later."""
         with self._starting:
             self._closed = True
             if self._child is not None:
                 self._child.kill()
-        self._orders.put(None)
-        atexit.unregister(self.close)
-        if wait:
-            self._thread.join()
+        for thread in _BuildThread.running():
+            if thread.cache is self:
+                thread.join()
 
-    def _work(self) -> None:
-        for order, future in iter(self._orders.get, None):
+    def _build(self, request: BuildRequest, wanted: "weakref.ref[Future[Runner]]") -> None:
+        with self._one_at_a_time:
+            if (future := wanted()) is None:
+                return  # Every stream has moved on to other sizes.
             try:
-                if future.set_running_or_notify_cancel():
-                    future.set_result(self._fetch(order))
-            except Exception as error:  # Compilers raise anything; plain torch serves instead.
-                future.set_exception(BackendError(str(error).strip() or repr(error)))
+                future.set_result(EnginePool(request.compiler, self._run_builder(request)))
+            except Exception as error:
+                _fail(future, error)
 
-    def _fetch(self, order: Order) -> Runner:
-        if self._closed:
-            raise BackendError("the backend is closed")
-        engine = _read(order.path())
-        if engine is None:
-            if not self._may_build:
-                raise BackendError("no engine is cached; run `weather-restore compile --size WxH`")
-            engine = self._build(order)
-        return order.compiler.open(engine)
-
-    def _build(self, order: Order) -> bytes:
-        command = [sys.executable, "-m", f"{__package__}.builder"]
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-        pipe = subprocess.PIPE
+    def _run_builder(self, request: BuildRequest) -> bytes:
         with self._starting:
             if self._closed:
                 raise BackendError("the backend is closed")
             child = self._child = subprocess.Popen(
-                command,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                env=environment,
+                [sys.executable, "-m", f"{__package__}.builder"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
             )
-        engine, errors = child.communicate(pickle.dumps(order))
-        with self._starting:
-            self._child = None
+        engine, errors = child.communicate(pickle.dumps(request))
         if child.returncode:
             lines = errors.decode(errors="replace").strip().splitlines()
             raise BackendError(f"compiling failed: {lines[-1] if lines else child.returncode}")
         return engine
+
+
+def _fail(future: "Future[Runner]", error: Exception) -> None:
+    """Compilers raise anything. Plain torch then serves, and `pending` gives this reason."""
+    future.set_exception(BackendError(str(error).strip() or repr(error)))
+
+
+class _BuildThread(threading.Thread):
+    """A daemon, so that exit need not wait for a compiler."""
+
+    def __init__(self, cache: EngineCache, target: Callable[..., None], *args: object) -> None:
+        super().__init__(target=target, args=args, name="build", daemon=True)
+        self.cache = cache
+
+    @classmethod
+    def running(cls) -> list["_BuildThread"]:
+        return [each for each in threading.enumerate() if isinstance(each, cls) and each.is_alive()]
+
+
+@atexit.register
+def _stop_building() -> None:
+    """End every daemon in good order: one that is inside torch at exit aborts the process."""
+    for thread in _BuildThread.running():
+        thread.cache.close()

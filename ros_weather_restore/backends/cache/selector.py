@@ -1,100 +1,79 @@
-"""Call each module through the best engine that is ready, and order those that are not."""
+"""Call each module through the best engine that is ready, and request those that are not."""
 
-import weakref
+import threading
 from concurrent.futures import Future
+from weakref import WeakValueDictionary
 
 from torch import Tensor, nn
 
-from ros_weather_restore.backends.base import Compiler, Pace, Runner
-from ros_weather_restore.backends.cache.engines import Engines, Order
+from ros_weather_restore.backends.base import Compiler, Runner
+from ros_weather_restore.backends.cache.engines import BuildRequest, EngineCache
 from ros_weather_restore.backends.reference import trait
+from ros_weather_restore.backends.session import (
+    Session,
+    Shapes,
+    WaitPolicy,
+    current_session,
+    shapes_of,
+)
 
-Shapes = tuple[tuple[int, ...], ...]
-# A size earns an engine of its own by coming this many times running.
-STEADY_AFTER = 3
-SIZES_KEPT = 3
-
-
-def shapes_of(inputs: tuple[Tensor, ...]) -> Shapes:
-    """Return what tells one engine of a module from another."""
-    return tuple(tuple(each.shape) for each in inputs)
-
-
-class Steadiness:
-    """Counts how often the same shapes have come in a row."""
-
-    def __init__(self) -> None:
-        self._shapes: Shapes = ()
-        self._count = 0
-
-    def holds(self, shapes: Shapes) -> bool:
-        """Count this call, and say whether its shapes are steady."""
-        self._count = self._count + 1 if shapes == self._shapes else 1
-        self._shapes = shapes
-        return self._count >= STEADY_AFTER
+ANY_SIZE: Shapes = ()
+"""Stands for the shapes of the engine that serves every frame size."""
 
 
-class Tuning:
-    """What the backends share: the engines, and which modules still lack theirs."""
-
-    def __init__(self, may_build: bool) -> None:
-        self.pace = Pace.STILL
-        self.engines = Engines(may_build)
-        self.latest: dict[nn.Module, Future[Runner]] = {}
-        weakref.finalize(self, self.engines.close, wait=False).atexit = False
-
-    @property
-    def pending(self) -> dict[str, str]:
-        """The modules in use that lack their engine, each with the reason."""
-        return {
-            type(module).__name__: str(future.exception()) if future.done() else "compiling"
-            for module, future in list(self.latest.items())
-            if not future.done() or (not future.cancelled() and future.exception())
-        }
-
-    def close(self) -> None:
-        """Stop any compiling."""
-        self.engines.close()
-
-
-class Tuned:
+class EngineSelector:
     """Finds one module's engine for the inputs in hand."""
 
-    def __init__(self, tuning: Tuning, compiler: Compiler, module: nn.Module) -> None:
-        self._tuning, self._compiler, self._module = tuning, compiler, module
-        self._fixed = trait(module, "fixed_size")
-        self._general = compiler.serves_any_size and trait(module, "any_size")
-        self._steadiness = Steadiness()
-        self._engines: dict[Shapes | None, Future[Runner]] = {}
+    def __init__(self, cache: EngineCache, compiler: Compiler, module: nn.Module) -> None:
+        self._cache, self._compiler, self._module = cache, compiler, module
+        self._has_any_size = compiler.serves_any_size and trait(module, "any_size")
+        # An engine for one frame size lives as long as a session keeps it; the others for good.
+        self._engines: WeakValueDictionary[Shapes, Future[Runner]] = WeakValueDictionary()
+        self._permanent: list[Future[Runner]] = []
+        self._requesting = threading.Lock()
 
     def engine(self, inputs: tuple[Tensor, ...]) -> Runner | None:
-        """Return the best engine that the pace allows waiting for, if there is one."""
-        pace, shapes = self._tuning.pace, shapes_of(inputs)
-        ordered, steady = shapes in self._engines, self._steadiness.holds(shapes)
-        worthwhile = {
-            Pace.STILL: ordered and not self._general,
-            Pace.STREAM: ordered or steady or not self._engines,
-            Pace.PREPARING: True,
-        }
-        sized = self._compiler.gains_from_size and (self._fixed or worthwhile[pace])
-        wanted = [shapes] * sized + [None] * self._general
-        for best_first, key in enumerate(wanted):
-            future = self._engines.get(key) or self._order(key, inputs)
-            if not best_first:
-                self._tuning.latest[self._module] = future
-            if pace is Pace.STREAM:
-                self._tuning.engines.wait_unless_building(future)
-            if (future.done() or pace is not Pace.STREAM) and not future.exception():
+        """Return the best engine that the session may wait for, or None for plain torch."""
+        session, shapes = current_session(), shapes_of(inputs)
+        candidates = []
+        if self._wants_own_size(session, shapes):
+            candidates.append(shapes)
+        if self._has_any_size:
+            candidates.append(ANY_SIZE)
+
+        for key in candidates:
+            future = self._engines.get(key) or self._request(key, inputs)
+            if key == candidates[0]:
+                session.wanted_engines[self] = type(self._module).__name__, future
+            if key != ANY_SIZE:
+                session.histories[self].keep(key, future)
+            if session.wait is WaitPolicy.STREAM and not future.done():
+                if ANY_SIZE not in self._engines:
+                    break  # This engine is on its way, and building another would only delay it.
+            elif not future.exception():  # This waits for the build.
                 return future.result()
-            if key is not None and None not in self._engines and not future.done():
-                break  # The engine for this size is on its way; another would only delay it.
         return None
 
-    def _order(self, key: Shapes | None, inputs: tuple[Tensor, ...]) -> "Future[Runner]":
-        sizes = [each for each in self._engines if each is not None]
-        if key is not None and len(sizes) >= SIZES_KEPT:
-            self._engines.pop(sizes[0]).cancel()
-        examples = [each.cpu().clone() for each in inputs]
-        order = Order(self._compiler, self._module, examples, any_size=key is None)
-        self._engines[key] = self._tuning.engines.request(order)
-        return self._engines[key]
+    def _wants_own_size(self, session: Session, shapes: Shapes) -> bool:
+        history = session.histories[self]
+        steady = history.count(shapes)
+        if not self._compiler.gains_from_size:
+            return False
+        if trait(self._module, "fixed_size") or session.wait is WaitPolicy.PREPARE:
+            return True
+        requested = shapes in self._engines
+        if session.wait is WaitPolicy.STILL:
+            return requested and not self._has_any_size
+        has_no_engine = not history.kept and ANY_SIZE not in self._engines
+        return requested or steady or has_no_engine
+
+    def _request(self, key: Shapes, inputs: tuple[Tensor, ...]) -> "Future[Runner]":
+        with self._requesting:
+            if future := self._engines.get(key):  # Another camera has just asked.
+                return future
+            examples = [each.cpu().clone() for each in inputs]
+            request = BuildRequest(self._compiler, self._module, examples, key == ANY_SIZE)
+            future = self._engines[key] = self._cache.fetch(request)
+            if key == ANY_SIZE or trait(self._module, "fixed_size"):
+                self._permanent.append(future)
+            return future

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Box, Compiler, Runner
-from ros_weather_restore.backends.cache.selector import Tuned, Tuning
+from ros_weather_restore.backends.cache.engines import EngineCache
+from ros_weather_restore.backends.cache.selector import EngineSelector
 from ros_weather_restore.backends.cpu.kernel_compiler import ParticleCompiler, VeilCompiler
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain, trait
@@ -21,14 +22,14 @@ from ros_weather_restore.networks.particles import ParticleRemover
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
 
-class CpuBackend(Tuning):
+class CpuBackend:
     """Frames are tensors that share the caller's memory."""
 
     name = "cpu"
     device = torch.device("cpu")
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
-        super().__init__(may_build)
+        self._cache = EngineCache(may_build)
         self._threads, self.has_spare_core = threads, threads > 1
 
     def upload(self, rgb: Pixels) -> Tensor:
@@ -45,15 +46,18 @@ class CpuBackend(Tuning):
         return torch.from_numpy(cv2.resize(sampled, size[::-1], interpolation=cv2.INTER_AREA))
 
     def load(self, module: nn.Module) -> Runner:
-        tuned = Tuned(self, self._compiler(module), module)
+        selector = EngineSelector(self._cache, self._compiler(module), module)
 
         def run(*inputs: Tensor) -> Tensor:
-            engine = tuned.engine(inputs)
+            engine = selector.engine(inputs)
             output = engine(*inputs) if engine else run_plain(module, *inputs)
             unrounded = output.is_floating_point() and trait(module, "returns_frame")
             return to_bytes(output) if unrounded else output
 
         return run
+
+    def close(self) -> None:
+        self._cache.close()
 
     def _compiler(self, module: nn.Module) -> Compiler:
         if isinstance(module, VeilRemover):

@@ -2,16 +2,19 @@
 
 import copy
 import functools
+import threading
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ros_weather_restore.backends.base import Box, Compiler, Pace, Runner
-from ros_weather_restore.backends.cache.selector import Tuned, Tuning
+from ros_weather_restore.backends.base import Box, Compiler, Runner
+from ros_weather_restore.backends.cache.engines import EngineCache
+from ros_weather_restore.backends.cache.selector import EngineSelector
 from ros_weather_restore.backends.gpu.replay import Replay
 from ros_weather_restore.backends.reference import probes, require_finite, trait, verify
+from ros_weather_restore.backends.session import current_session
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.base import Graph, to_bytes
@@ -35,7 +38,7 @@ def for_gpu(module: nn.Module) -> nn.Module:
     return duplicate
 
 
-class GpuBackend(Tuning):
+class GpuBackend:
     """Runs torch in float16 as CUDA graphs, and the compiler's engines once they are ready."""
 
     device = torch.device("cuda")
@@ -44,18 +47,13 @@ class GpuBackend(Tuning):
     def __init__(self, compiler: Compiler | None = None, may_build: bool = True) -> None:
         if not torch.cuda.is_available():
             raise BackendError(f"torch {torch.__version__} sees no CUDA GPU")
-        super().__init__(may_build)
-        self._compiler = compiler
-        self._finite = torch.ones((), dtype=torch.bool, device=self.device)
-        self._used_torch = False
+        self._compiler, self._cache = compiler, EngineCache(may_build)
 
     @property
     def name(self) -> str:
-        return "cuda" if self._compiler is None or self._used_torch else "tensorrt"
+        return "cuda" if self._compiler is None or current_session().used_torch else "tensorrt"
 
     def upload(self, rgb: Pixels) -> Tensor:
-        self._finite.fill_(True)
-        self._used_torch = False
         pinned = torch.empty(rgb.shape, dtype=torch.uint8, pin_memory=True)
         pinned.numpy()[...] = rgb
         return pinned.to(self.device, non_blocking=True)
@@ -63,7 +61,9 @@ class GpuBackend(Tuning):
     def download(self, frame: Tensor) -> Pixels:
         pinned = torch.empty(frame.shape, dtype=torch.uint8, pin_memory=True)
         pinned.copy_(frame, non_blocking=True)
-        require_finite(self._finite.item())  # This also waits for the copy.
+        torch.cuda.current_stream().synchronize()
+        finite = current_session().finite
+        require_finite(finite is None or finite.item())
         return pinned.numpy()
 
     def view(self, frame: Tensor, box: Box, size: tuple[int, int]) -> Tensor:
@@ -73,31 +73,52 @@ class GpuBackend(Tuning):
         return to_bytes(F.avg_pool2d(sampled, 2)[0].permute(1, 2, 0))
 
     def load(self, module: nn.Module) -> Runner:
-        on_gpu = for_gpu(module).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        tuned = Tuned(self, self._compiler, module) if self._compiler else None
-        replay, frames = Replay(), trait(module, "returns_frame")
+        selector = EngineSelector(self._cache, self._compiler, module) if self._compiler else None
+        return _GpuRunner(module, selector, self.device)
 
-        def step(engine: Runner, *inputs: Tensor) -> tuple[Tensor]:
-            output = engine(*inputs)
-            self._finite.logical_and_(output.sum(dtype=torch.float32).isfinite())
-            return (to_bytes(output) if frames else output,)
+    def close(self) -> None:
+        self._cache.close()
 
-        unverified = True
 
-        def run(*inputs: Tensor) -> Tensor:
-            nonlocal unverified
-            engine = tuned.engine(inputs) if tuned else None
-            with torch.inference_mode():
-                if engine is None and unverified:
-                    examples = list(inputs)
-                    if trait(module, "any_size"):
-                        examples[0] = torch.empty(PROBE_SIZE, dtype=torch.uint8)
-                    examples = probes(examples)
-                    (output,) = step(on_gpu, *(each.to(self.device) for each in examples))
-                    verify(module, examples, output)
-                    unverified = False
-                self._used_torch |= engine is None
-                function = functools.partial(step, engine or on_gpu)
-                return replay(function, engine, inputs, self.pace is Pace.PREPARING)[0].clone()
+class _GpuRunner:
+    """Runs one module on its engine, or else in float16 torch."""
 
-        return run
+    def __init__(
+        self, module: nn.Module, selector: EngineSelector | None, device: torch.device
+    ) -> None:
+        self._module, self._selector, self._device = module, selector, device
+        self._on_gpu = for_gpu(module).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._replay = Replay()
+        self._verified = False
+        # Cameras share the graphs' buffers. All queue their work on the default CUDA stream,
+        # which runs it in order, so they need take turns only while they queue it.
+        self._queueing = threading.Lock()
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        session = current_session()
+        engine = self._selector.engine(inputs) if self._selector else None
+        with self._queueing, torch.inference_mode():
+            if engine is None:
+                session.used_torch = True
+                if not self._verified:
+                    self._verify(inputs)
+            function = functools.partial(_checked, self._module, engine or self._on_gpu)
+            output, finite = self._replay(function, engine, inputs)
+            session.finite = finite.clone() if session.finite is None else session.finite & finite
+            return output.clone()
+
+    def _verify(self, inputs: tuple[Tensor, ...]) -> None:
+        examples = list(inputs)
+        if trait(self._module, "any_size"):
+            examples[0] = torch.empty(PROBE_SIZE, dtype=torch.uint8)
+        examples = probes(examples)
+        on_device = [each.to(self._device) for each in examples]
+        verify(self._module, examples, _checked(self._module, self._on_gpu, *on_device)[0])
+        self._verified = True
+
+
+def _checked(module: nn.Module, run: Runner, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the output, and whether it was finite before any rounding to bytes."""
+    output = run(*inputs)
+    finite = output.sum(dtype=torch.float32).isfinite()
+    return (to_bytes(output) if trait(module, "returns_frame") else output), finite

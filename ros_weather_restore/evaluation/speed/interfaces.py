@@ -27,6 +27,7 @@ from ros_weather_restore.evaluation.speed.cases import (
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.system.memory import resident_mb
+from ros_weather_restore.system.threads import limit_threads
 
 # The camera leaves the node this much time for each frame, over what Python took.
 HEADROOM = 2.5
@@ -45,6 +46,7 @@ def through_python(case: Case, seconds: float) -> Timing:
 def _stream(case: Case, frames: list[Pixels], seconds: float, launched: float) -> Timing:
     settings: dict[str, Any] = case.settings
     restorer = Restorer(**settings)
+    limit_threads(restorer.settings.threads)
     restorer.prepare(*case.size)
     restorer(frames[0], stamp=0.5)
     start_s = time.time() - launched

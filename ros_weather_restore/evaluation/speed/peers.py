@@ -1,5 +1,6 @@
 """What the Restorer is timed against, from host memory to host memory."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -73,7 +74,7 @@ def ours_eager_on_gpu(case: Case, seconds: float) -> Timing:
     def work() -> Pixels:
         picture = backend.upload(frame)
         for stage in stages:
-            picture = stage.apply(picture, stage.estimate(picture), 1.0)
+            picture, _ = stage.run(picture, None, math.inf, 1.0)
         return backend.download(picture)
 
     with closing(backend):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ros_weather_restore.errors import FrameError
+from ros_weather_restore.imaging.pixels import check_size
 from ros_weather_restore.messages import encodings
 from ros_weather_restore.messages.annex_b import PacketHeaders
-from ros_weather_restore.messages.pixel_formats import check_size
 from ros_weather_restore.messages.topics import CAMERA_INFO, COMPRESSED_IMAGE
 from ros_weather_restore.messages.video_colours import ColourConverter
 from ros_weather_restore.messages.video_decoder import NOT_BEGUN, DecodedPacket, VideoDecoder

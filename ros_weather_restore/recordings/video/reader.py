@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.messages.pixel_formats import check_size
+from ros_weather_restore.imaging.pixels import check_size
 from ros_weather_restore.messages.video_colours import ColourConverter
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame, OnError, Stretch

@@ -16,6 +16,7 @@ ARGUMENTS = {
     "use_sim_time": ("", "take the time from /clock"),
     "log_level": ("info", "debug, info, warn or error"),
     "respawn": ("true", "start the node again if it dies"),
+    "separate_processes": ("false", "give each camera a process, so that a crash stops only one"),
     "source": ("", "a picture, folder, video or bag to play as the camera"),
     "source_topic": ("", "the camera to play from a bag that has several"),
     "rviz": ("false", "open rviz2 on the camera and the outputs"),
@@ -34,6 +35,9 @@ class LaunchPlan:
     params_files: list[str]
     log_level: str
     respawn: bool
+    separate_processes: bool
+    ros_namespace: str
+    """What an including launch file has pushed."""
     rviz: bool
     source: str
     source_topic: str
@@ -44,8 +48,8 @@ class LaunchPlan:
         text = {name: given.get(name, default) for name, (default, _) in ARGUMENTS.items()}
         options = {**OPTIONS, "use_sim_time": _switch("use_sim_time")}
         cameras = _cameras(text["namespace"], text["image"])
+        pushed = given.get("ros_namespace", "")
         if path := _existing("params_file", text):
-            pushed = given.get("ros_namespace", "")
             check_sections(path, [absolute(pushed, space, NODE_NAME) for space, _ in cameras])
         return cls(
             cameras=cameras,
@@ -53,10 +57,27 @@ class LaunchPlan:
             params_files=[path] if path else [],
             log_level=text["log_level"],
             respawn=bool(_switch("respawn").parse(text["respawn"])),
+            separate_processes=bool(
+                _switch("separate_processes").parse(text["separate_processes"])
+            ),
+            ros_namespace=pushed,
             rviz=bool(_switch("rviz").parse(text["rviz"])),
             source=_existing("source", text),
             source_topic=text["source_topic"],
         )
+
+    @property
+    def shares_a_process(self) -> bool:
+        """Whether several cameras run in one process."""
+        return len(self.cameras) > 1 and not self.separate_processes
+
+    @property
+    def camera_options(self) -> list[str]:
+        """The options of `weather-restore node` that put every camera in one process."""
+        return [
+            f"--camera={absolute(self.ros_namespace, namespace)}={topic}"
+            for namespace, topic in self.cameras
+        ]
 
     @property
     def node_options(self) -> list[str]:

@@ -52,14 +52,19 @@ def stamp_ns(message: Any) -> int:
 class Listener:
     """Keeps each frame's status and stamp-to-arrival delay by stamp, and the newest picture."""
 
-    def __init__(self, node: Node, *, pictures: bool = True) -> None:
+    def __init__(self, node: Node, *, pictures: bool = True, namespace: str = "") -> None:
         self.forget()
         self.diagnostics: dict[str, str] = {}
-        self._name = node.resolve_topic_name(NODE_NAME)
-        node.create_subscription(DiagnosticArray, "weather/status", self._on_status, status_qos())
+        prefix = f"{namespace}/" if namespace else ""
+        self._name = node.resolve_topic_name(prefix + NODE_NAME)
+        node.create_subscription(
+            DiagnosticArray, f"{prefix}weather/status", self._on_status, status_qos()
+        )
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, status_qos())
         if pictures:
-            node.create_subscription(Image, "restored/image", self._on_image, picture_qos(depth=5))
+            node.create_subscription(
+                Image, f"{prefix}restored/image", self._on_image, picture_qos(depth=5)
+            )
 
     def forget(self) -> None:
         """Start counting afresh. `frames` and `pictures` count even where stamps repeat."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from rclpy.context import Context
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
@@ -17,9 +18,9 @@ from ros_weather_restore.ros.tools.camera import CameraPublisher
 DISCOVERY_S = 3.0
 
 
-def make_node() -> Node:
+def make_node(context: Context) -> Node:
     """Return the player's node."""
-    return Node("weather_restore_player")
+    return Node("weather_restore_player", context=context)
 
 
 class Player:

@@ -1,6 +1,7 @@
 """A node that republishes frames and does nothing else: what ROS itself costs."""
 
 import sys
+from functools import partial
 
 from rclpy.node import Node
 from sensor_msgs.msg import Image
@@ -11,7 +12,7 @@ from ros_weather_restore.ros.signals import stop_requested
 
 if __name__ == "__main__":
     stopped = stop_requested()
-    with process.running(lambda: Node("relay"), sys.argv) as relay:
+    with process.running(partial(Node, "relay"), sys.argv) as relay:
         output = relay.create_publisher(Image, "restored/image", picture_qos())
         qos = picture_qos(reliable="--reliable" in sys.argv, depth=1)
         relay.create_subscription(Image, "image", output.publish, qos)

@@ -20,7 +20,7 @@ from ros_weather_restore.stages.methods.classical import PixelStage
 from ros_weather_restore.stages.methods.ddap import PriorEstimator
 from ros_weather_restore.stages.methods.exported import SUFFIX, exported_stage
 from ros_weather_restore.stages.methods.network import FrameNetwork
-from ros_weather_restore.stages.tiling import NetworkStage, Side
+from ros_weather_restore.stages.tiling import NetworkStage, SizeRequirements
 
 CLASSICAL: dict[str, Stage] = {
     "he": PixelStage(enhancement.equalise),
@@ -44,7 +44,7 @@ NAMES = {
 """The methods for each kind of weather, besides `default`."""
 
 # These see only a neighbourhood, so tiles bound their memory and leave no seams.
-TILED = {"aod_net": Side(most=2048), "lpnet": Side(most=2048)}
+TILED = {"aod_net": SizeRequirements(maximum=2048), "lpnet": SizeRequirements(maximum=2048)}
 
 
 def build(kind: str, name: str, backend: Backend, models: str = "") -> Stage:
@@ -58,7 +58,7 @@ def build(kind: str, name: str, backend: Backend, models: str = "") -> Stage:
     if method in CLASSICAL:
         return CLASSICAL[method]
     network = weights.load(NETWORKS[method](), method, models)
-    side = TILED.get(method, Side())
+    side = TILED.get(method, SizeRequirements())
     return NetworkStage(backend.load(FrameNetwork(network)), side, side)
 
 

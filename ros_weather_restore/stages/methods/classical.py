@@ -22,7 +22,7 @@ from ros_weather_restore.imaging.refinement import (
 )
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import THUMBNAIL
-from ros_weather_restore.stages.base import Stage
+from ros_weather_restore.stages.base import SmoothedStage, Stage
 from ros_weather_restore.stages.methods.network import as_frame, as_picture
 
 Plane = NDArray[np.floating[Any]]
@@ -41,13 +41,13 @@ class PixelStage(Stage):
     def __init__(self, restore: Callable[[Pixels], Pixels]) -> None:
         self._restore = restore
 
-    def apply(self, frame: Tensor, parameters: Tensor | None, weight: float) -> Tensor:
+    def run(self, frame: Tensor, state: None, elapsed: float, weight: float) -> tuple[Tensor, None]:
         rgb = np.ascontiguousarray(frame.cpu().numpy())
         blend = cv2.addWeighted(rgb, 1 - weight, self._restore(rgb), weight, 0)
-        return torch.from_numpy(blend).to(frame.device)
+        return torch.from_numpy(blend).to(frame.device), None
 
 
-class PriorStage(Stage):
+class PriorStage(SmoothedStage):
     """Estimates A and t on a copy of the papers' size, and inverts Koschmieder's law.
 
     Its parameters are that copy and A, as (1, 6, h, w). Only A is smoothed over time: t follows
@@ -69,17 +69,20 @@ class PriorStage(Stage):
         small = within(as_picture(frame), PAPER_SIDE)
         return torch.cat([small, self.airlight(small).expand_as(small)], 1)
 
-    def smooth(self, previous: Tensor, current: Tensor, share: float) -> Tensor:
-        return torch.cat([current[:, :3], previous[:, 3:].lerp(current[:, 3:], share)], 1)
+    def smooth(self, previous: Tensor, current: Tensor, alpha: float) -> Tensor:
+        _, old_airlight = previous.chunk(2, dim=1)
+        small, airlight = current.chunk(2, dim=1)
+        return torch.cat([small, old_airlight.lerp(airlight, alpha)], 1)
 
-    def transmission(self, parameters: Tensor) -> Tensor:
-        thumbnail = within(parameters[:, :3], max(THUMBNAIL))
-        return resized(self.prior(thumbnail, parameters[:, 3:, :1, :1]), THUMBNAIL)[0, 0]
+    def transmission(self, state: Tensor) -> Tensor:
+        small, airlight = state.chunk(2, dim=1)
+        thumbnail = within(small, max(THUMBNAIL))
+        return resized(self.prior(thumbnail, airlight[..., :1, :1]), THUMBNAIL)[0, 0]
 
-    def apply(self, frame: Tensor, parameters: Tensor | None, weight: float) -> Tensor:
-        assert parameters is not None
-        hazy, airlight = as_picture(frame), parameters[:, 3:, :1, :1]
-        rough = self.prior(parameters[:, :3], airlight)
+    def apply(self, frame: Tensor, parameters: Tensor, weight: float) -> Tensor:
+        small, airlight = parameters.chunk(2, dim=1)
+        hazy, airlight = as_picture(frame), airlight[..., :1, :1]
+        rough = self.prior(small, airlight)
         require_finite(rough.sum().isfinite())
         radius = window(hazy.shape[2:], self.radius)
         transmission = guided_filter(priors.luminance(hazy), rough, radius, 1e-3).clamp(max=1)

@@ -17,7 +17,7 @@ from ros_weather_restore.errors import WeightsError
 from ros_weather_restore.imaging.pixels import MAX_SIDE
 from ros_weather_restore.imaging.refinement import resized
 from ros_weather_restore.stages.methods.network import FrameNetwork
-from ros_weather_restore.stages.tiling import NetworkStage, Side
+from ros_weather_restore.stages.tiling import NetworkStage, SizeRequirements
 
 SUFFIX = ".pt2"
 CONTRACT = "A model maps one float32 RGB tensor (N, 3, H, W) in 0..1 to the same"
@@ -84,13 +84,13 @@ def _is_export(path: Path) -> bool:
         return False
 
 
-def _sizes(model: ExportedNetwork) -> tuple[Side, Side]:
+def _sizes(model: ExportedNetwork) -> tuple[SizeRequirements, SizeRequirements]:
     """Find the sizes that the model takes: its declared bounds, and the least step that works."""
     bounds = _bounds(model.program)
     failure = ValueError("no size fits it")
     for factor, least in itertools.product(FACTORS, LEAST_SIDES):
         rows, columns = (_stepped(side, factor, least) for side in bounds)
-        picture = _trial_picture(rows.least, columns.least)
+        picture = _trial_picture(rows.minimum, columns.minimum)
         try:
             with torch.inference_mode():
                 output = model.restore(picture)
@@ -105,7 +105,7 @@ def _sizes(model: ExportedNetwork) -> tuple[Side, Side]:
     raise failure
 
 
-def _bounds(program: torch.export.ExportedProgram) -> list[Side]:
+def _bounds(program: torch.export.ExportedProgram) -> list[SizeRequirements]:
     """Return the heights, and the widths, that the export declares."""
     names = program.graph_signature.user_inputs
     inputs = [node.meta.get("val") for node in program.graph.nodes if node.name in names]
@@ -118,23 +118,23 @@ def _bounds(program: torch.export.ExportedProgram) -> list[Side]:
         raise ValueError(f"it takes only batches of {shape[0]}, and frames come with N = 1")
     ranges = {str(symbol): span for symbol, span in program.range_constraints.items()}
 
-    def declared(side: Any) -> Side:
+    def declared(side: Any) -> SizeRequirements:
         if isinstance(side, int):
-            return Side(side, side)
+            return SizeRequirements(side, side)
         span, (step, _) = ranges[str(side)], side.node.expr.as_coeff_Mul()
-        return Side(int(span.lower), int(min(span.upper, MAX_SIDE)), int(step))
+        return SizeRequirements(int(span.lower), int(min(span.upper, MAX_SIDE)), int(step))
 
     return [declared(side) for side in shape[2:]]
 
 
-def _stepped(side: Side, factor: int, least: int) -> Side:
+def _stepped(side: SizeRequirements, factor: int, least: int) -> SizeRequirements:
     """Coarsen the step. The least size is an odd multiple, so it proves that the step suffices."""
-    if side.least == side.most:
+    if side.minimum == side.maximum:
         return side
     multiple = side.multiple * factor
-    steps = math.ceil(max(side.least, least) / multiple) | 1
-    most = max(multiple, side.most - side.most % multiple)
-    return Side(min(steps * multiple, most), most, multiple)
+    steps = math.ceil(max(side.minimum, least) / multiple) | 1
+    most = max(multiple, side.maximum - side.maximum % multiple)
+    return SizeRequirements(min(steps * multiple, most), most, multiple)
 
 
 def _trial_picture(height: int, width: int) -> Tensor:
