@@ -207,3 +207,12 @@ def test_jpeg_that_is_damaged_inside_is_named(tmp_path, capfd):
     ]
     assert f"{DOWN} at 0.000 s: the JPEG is damaged" in str(faults[0])
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("suffix", STORAGES.values())
+def test_custom_data_of_a_bare_file_is_kept(tmp_path, suffix):
+    edit_metadata(source := write_bag(tmp_path / "in", "mcap"), custom_data={"pilot": "Zoë: #1"})
+    convert(source, tmp_path / f"bare{suffix}", topics=[FRONT])
+    convert(tmp_path / f"bare{suffix}", tmp_path / "out", topics=[DOWN], notes={"run": "2"})
+    values = yaml.safe_load((tmp_path / "out" / "metadata.yaml").read_bytes())
+    assert values["rosbag2_bagfile_information"]["custom_data"] == {"pilot": "Zoë: #1", "run": "2"}

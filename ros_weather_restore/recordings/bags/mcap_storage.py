@@ -20,7 +20,7 @@ with needs("recordings"):
 
 QOS_KEY, HASH_KEY = "offered_qos_profiles", "topic_type_hash"
 # The metadata record in which rosbag2 describes the file that it is in.
-OWN_RECORD = "rosbag2"
+OWN_RECORD, OWN_KEY = "rosbag2", "serialized_metadata"
 END_MAGIC = b"\x89MCAP0\r\n"
 
 Extra = records.Attachment | records.Metadata
@@ -63,6 +63,13 @@ class McapReader:
         for each in self._stored_extras():
             if not (isinstance(each, records.Metadata) and each.name == OWN_RECORD):
                 yield each
+
+    def embedded_metadata(self) -> str:
+        text = ""
+        for each in self._stored_extras():
+            if isinstance(each, records.Metadata) and each.name == OWN_RECORD:
+                text = each.metadata.get(OWN_KEY, text)
+        return text
 
     def close(self) -> None:
         """Do nothing: each pass over the file opens it for itself."""
@@ -175,7 +182,7 @@ class McapWriter:
         )
 
     def finish(self, metadata: str) -> None:
-        self._writer.add_metadata(OWN_RECORD, {"serialized_metadata": metadata})
+        self._writer.add_metadata(OWN_RECORD, {OWN_KEY: metadata})
         self._writer.finish()
         self._file.close()
 

@@ -1,6 +1,7 @@
 """A ROS 2 bag's metadata.yaml. Its files say what it holds; this tells how it was stored."""
 
 import io
+import sys
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -36,7 +37,7 @@ class BagMetadata:
     def read(cls, path: Path) -> "BagMetadata":
         """Read a metadata.yaml, or say what is wrong with it."""
         try:
-            values = YAML(typ="safe").load(path.read_bytes())[ROOT_KEY]
+            values = (YAML(typ="safe").load(path.read_bytes()) or {})[ROOT_KEY]
             mode = str(values.get("compression_mode") or "")
             return cls(
                 version=min(max(int(values["version"]), OLDEST_VERSION), NEWEST_VERSION),
@@ -110,10 +111,16 @@ class BagMetadata:
         return as_yaml(stored) if isinstance(stored, list) and stored else stored or ""
 
 
+def custom_data_in(embedded: str) -> dict[str, str]:
+    """Return the `custom_data` in the copy of the metadata that a bag's file holds."""
+    values = YAML(typ="safe").load(embedded) or {}
+    return dict(values.get("custom_data") or {})
+
+
 def as_yaml(values: Any) -> str:
     """Return YAML in the block style that rosbag2 writes."""
     yaml, text = YAML(typ="safe"), io.StringIO()
-    yaml.default_flow_style = False
+    yaml.default_flow_style, yaml.width = False, sys.maxsize
     yaml.dump(values, text)
     return text.getvalue()
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ros_weather_restore.recordings.bags.mcap_storage import Extra, McapReader
-from ros_weather_restore.recordings.bags.metadata import BagMetadata
+from ros_weather_restore.recordings.bags.metadata import BagMetadata, custom_data_in
 from ros_weather_restore.recordings.bags.parts import (
     COMPRESSED,
     find_parts,
@@ -102,6 +102,15 @@ class Bag:
             if isinstance(reader, McapReader):
                 with self._reading(part):
                     yield from reader.extras()
+
+    def custom_data(self) -> dict[str, str]:
+        """Return the recorder's own keys and values, from metadata.yaml or else from the files."""
+        found = dict(self.metadata.custom_data)
+        if not self.metadata.file_names:
+            for part, reader in self._readers.items():
+                with self._reading(part):
+                    found |= custom_data_in(reader.embedded_metadata())
+        return found
 
     def time_at(self, seconds: float) -> int:
         """Return the recorder's time, `seconds` into the bag or just after its end."""

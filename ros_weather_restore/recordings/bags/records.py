@@ -61,6 +61,9 @@ class PartReader(Protocol):
     def messages(self, channels: Collection[Channel], start: int, end: int) -> Iterator[BagMessage]:
         """Yield the messages recorded from `start` up to, but without, `end`, in time order."""
 
+    def embedded_metadata(self) -> str:
+        """Return the file's own copy of the bag's metadata, as YAML, or "" if it has none."""
+
     def close(self) -> None:
         """Let go of the file."""
 

@@ -34,6 +34,9 @@ class Ros1Reader:
         for connection, time, data in self._reader.messages(wanted, start, end):
             yield BagMessage(self._channels[connection.id], time, data)
 
+    def embedded_metadata(self) -> str:
+        return ""
+
     def close(self) -> None:
         self._reader.close()
 

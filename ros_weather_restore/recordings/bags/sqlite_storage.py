@@ -62,13 +62,23 @@ class SqliteReader:
         for key, time, data in self._database.execute(query, (start, end)):
             yield BagMessage(self._channels[key], time, data)
 
+    def embedded_metadata(self) -> str:
+        if not self._has_table("metadata"):
+            return ""
+        last = self._database.execute("SELECT metadata FROM metadata ORDER BY id DESC").fetchone()
+        return last[0] if last else ""
+
     def close(self) -> None:
         self._database.close()
+
+    def _has_table(self, name: str) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+        return self._database.execute(query, [name]).fetchone() is not None
 
     def _read_channels(self) -> dict[int, Channel]:
         execute = self._database.execute
         definitions = {}
-        if execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'").fetchone():
+        if self._has_table("message_definitions"):
             definitions = {
                 msgtype: (text.encode(), encoding)
                 for msgtype, text, encoding in execute(

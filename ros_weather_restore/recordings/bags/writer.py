@@ -38,7 +38,7 @@ class BagWriter:
         self._file = draft / f"{draft.name}{self._suffix}" if self._is_folder else draft
         self._metadata = replace(
             source.metadata,
-            custom_data=source.metadata.custom_data | notes,
+            custom_data=source.custom_data() | notes,
             # Without a metadata.yaml, nothing would tell a player to decompress.
             compression_mode=source.metadata.compression_mode if self._is_folder else "",
         )
