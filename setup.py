@@ -10,6 +10,7 @@ RECORDINGS = [
     "av>=17.1",
     "jinja2",
     "lz4",
+    "matplotlib",
     "mcap>=1.7",
     "rosbags>=0.11,<0.12",
     "ruamel.yaml",

@@ -28,8 +28,8 @@ from ros_weather_restore.cli.options import frame_size
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.messages.video_encoder import ENCODERS
 from ros_weather_restore.messages.video_packets import COMPRESSED_VIDEO, DEFINITIONS
-from ros_weather_restore.recordings.command import outcomes
-from ros_weather_restore.recordings.jobs import Request, open_job
+from ros_weather_restore.recordings.command import open_job, outcomes
+from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.system.memory import keep_frame_memory
 

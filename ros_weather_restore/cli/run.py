@@ -10,8 +10,7 @@ from pathlib import Path
 import ros_weather_restore
 from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.recording_options import add_recording_options, request_from
-from ros_weather_restore.recordings.command import Faults, outcomes, tidy_exit
-from ros_weather_restore.recordings.jobs import open_job
+from ros_weather_restore.recordings.command import Faults, open_job, outcomes, tidy_exit
 from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.reports.writers import check_report_name, open_report
 from ros_weather_restore.settings import Settings

@@ -1,15 +1,12 @@
-"""What a run is asked to do, and the job that does it for one kind of recording."""
+"""What a run is asked to do, and the job that does it."""
 
-import importlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ros_weather_restore.recordings.files import MediaError, kind_of
 from ros_weather_restore.recordings.frames import WHOLE, OnError, Stretch, fail
-from ros_weather_restore.recordings.prefetch import Step
 from ros_weather_restore.recordings.staging import check_outputs
+from ros_weather_restore.recordings.steps import Step
 
 
 @dataclass(frozen=True)
@@ -56,15 +53,3 @@ class Job:
     output: Path | None
     remarks: Sequence[str] = ()
     resumed: bool = False
-
-
-def open_job(request: Request) -> AbstractContextManager[Job]:
-    """Check the request and open its files. A video or a bag appears when the block ends well."""
-    kind = kind_of(request.source)
-    if request.topics and kind != "bag":
-        raise MediaError(f"--topic picks a bag's camera, but {request.source} is a {kind}.")
-    name = {"picture": "pictures", "folder": "pictures", "video": "video", "bag": "bags"}[kind]
-    if name == "pictures" and request.stretch != WHOLE and request.rate_hz is None:
-        raise MediaError("--start and --end need times: a video, a bag or a --sequence.")
-    # By name, so that pictures need none of the optional packages.
-    return importlib.import_module(f"{__package__}.{name}.job").open_job(request)

@@ -43,7 +43,8 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
                     os.fsync(written.fileno())
             _check_free(path, overwrite)
             if draft.is_dir() and final.exists():
-                final.rename(draft.with_name("old" if draft.name != "old" else "older"))
+                # The older folder goes where the draft was made, and is deleted with that.
+                final.rename(draft.with_name(f"{draft.name}.old"))
             draft.replace(final)
 
 

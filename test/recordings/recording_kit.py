@@ -11,9 +11,11 @@ from rosbags.interfaces import QosDurability, QosReliability
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ros_weather_restore.recordings.bags.qos import RELIABLE
+from ros_weather_restore.recordings.command import open_job
 from ros_weather_restore.recordings.frames import Frame
-from ros_weather_restore.recordings.jobs import Request, open_job
-from ros_weather_restore.recordings.prefetch import Outcome, overlapped
+from ros_weather_restore.recordings.jobs import Request
+from ros_weather_restore.recordings.prefetch import overlapped
+from ros_weather_restore.recordings.steps import Outcome
 from ros_weather_restore.result import Result, Weather
 from ros_weather_restore.settings import Settings
 

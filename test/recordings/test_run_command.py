@@ -20,8 +20,10 @@ from ros_weather_restore.errors import StageError
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame
 from ros_weather_restore.recordings.pictures.reader import read_picture
-from ros_weather_restore.recordings.prefetch import AHEAD, Step, Streams, overlapped
+from ros_weather_restore.recordings.prefetch import AHEAD, overlapped
+from ros_weather_restore.recordings.restorers import CameraRestorers
 from ros_weather_restore.recordings.sources import read_frames
+from ros_weather_restore.recordings.steps import Step
 from ros_weather_restore.system.extras import ExtraError, needs
 
 HAZE = ["--weather", "haze", "--backend", "cpu", "--build-engines", "false"]
@@ -214,7 +216,7 @@ def test_frame_that_fails_a_stage_is_kept_and_named():
         raise StageError("the haze stage failed")
 
     faults, frame = [], Frame("a.png", scene())
-    outcome = Streams(failing, faults.append)(frame)
+    outcome = CameraRestorers(failing, faults.append)(frame)
     assert outcome.result.image is frame.rgb
     assert outcome.status()["skipped"] == "the haze stage failed"
     assert "a.png" in str(faults[0])

@@ -17,12 +17,12 @@ from ros_weather_restore.evaluation.detection.detectors import Detector
 from ros_weather_restore.evaluation.detection.matching import Change, changes_between
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.recordings.command import Faults, outcomes, tidy_exit
+from ros_weather_restore.recordings.command import Faults, open_job, outcomes, tidy_exit
 from ros_weather_restore.recordings.files import MediaError
-from ros_weather_restore.recordings.jobs import Request, open_job
-from ros_weather_restore.recordings.prefetch import Outcome
+from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.reports.page import jpeg, json_line, render
 from ros_weather_restore.recordings.staging import check_outputs, staged, writing
+from ros_weather_restore.recordings.steps import Outcome
 
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer

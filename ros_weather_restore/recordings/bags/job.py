@@ -19,8 +19,8 @@ from ros_weather_restore.recordings.files import (
 )
 from ros_weather_restore.recordings.frames import Stretch
 from ros_weather_restore.recordings.jobs import Job, Request
-from ros_weather_restore.recordings.prefetch import Step
 from ros_weather_restore.recordings.staging import staged
+from ros_weather_restore.recordings.steps import Step
 
 # Other messages travel with the next frame, up to this many bytes, each counted with its overhead.
 BATCH_BYTES = 4 << 20
@@ -28,7 +28,7 @@ MESSAGE_OVERHEAD = 256
 
 
 @contextmanager
-def open_job(request: Request) -> Iterator[Job]:
+def open_bag(request: Request) -> Iterator[Job]:
     """Open the bag, choose its cameras, and open the output if there is one."""
     with Bag(request.source, request.on_error) as bag, ExitStack() as stack:
         cameras = choose_cameras(bag, request.topics)

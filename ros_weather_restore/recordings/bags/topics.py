@@ -16,7 +16,7 @@ from ros_weather_restore.recordings.bags.frames import BagFrame, UndecodedPacket
 from ros_weather_restore.recordings.bags.reader import Bag
 from ros_weather_restore.recordings.bags.writer import BagWriter
 from ros_weather_restore.recordings.files import MediaError
-from ros_weather_restore.recordings.prefetch import Outcome
+from ros_weather_restore.recordings.steps import Outcome
 from ros_weather_restore.result import Result
 
 CAMERA_INFO_NAME = "restored/camera_info"

@@ -7,18 +7,21 @@ from functools import partial
 from pathlib import Path
 
 from ros_weather_restore.recordings.files import PICTURE_SUFFIXES, SUFFIXES, MediaError
+from ros_weather_restore.recordings.frames import WHOLE
 from ros_weather_restore.recordings.jobs import Job, Request
 from ros_weather_restore.recordings.pictures.folders import PictureFile, picture_files
 from ros_weather_restore.recordings.pictures.journal import Journal
 from ros_weather_restore.recordings.pictures.reader import Picture
 from ros_weather_restore.recordings.pictures.writer import encode_picture, metadata_lost
-from ros_weather_restore.recordings.prefetch import Outcome, Step
 from ros_weather_restore.recordings.staging import remove_drafts, staged, writing
+from ros_weather_restore.recordings.steps import Outcome, Step
 
 
 @contextmanager
-def open_job(request: Request) -> Iterator[Job]:
+def open_pictures(request: Request) -> Iterator[Job]:
     """Plan every output before the first is written."""
+    if request.stretch != WHOLE and request.rate_hz is None:
+        raise MediaError("--start and --end need times: a video, a bag or a --sequence.")
     files = picture_files(
         request.source, request.stretch, request.rate_hz, request.output or request.ignored
     )

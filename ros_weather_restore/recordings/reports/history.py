@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.topics import GAUGES
-from ros_weather_restore.recordings.prefetch import Outcome
 from ros_weather_restore.recordings.reports.page import shrunk
+from ros_weather_restore.recordings.steps import Outcome
 from ros_weather_restore.result import KINDS
 
 MOST_SPANS = 400

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.jobs import Job, Request
-from ros_weather_restore.recordings.prefetch import Outcome, Step
 from ros_weather_restore.recordings.staging import staged, writing
+from ros_weather_restore.recordings.steps import Outcome, Step
 from ros_weather_restore.recordings.video.containers import codec_name, container_for
 from ros_weather_restore.recordings.video.reader import FileFrame, Video
 from ros_weather_restore.recordings.video.sidecar import Sidecar
@@ -21,7 +21,7 @@ with needs("recordings"):
 
 
 @contextmanager
-def open_job(request: Request) -> Iterator[Job]:
+def open_video(request: Request) -> Iterator[Job]:
     """Open the video, and its output if there is one."""
     path, stretch = request.output_file(), request.stretch
     with Video(request.source) as video, ExitStack() as stack:
