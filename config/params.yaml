@@ -4,6 +4,7 @@
     weather: auto
     tier: fast
     strength: 1.0
+    sensitivity: 0.5
     backend: auto
     threads: 2
     transport: raw

@@ -14,14 +14,15 @@ from ros_weather_restore.backends import BEST_FIRST
 from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, FrameError, SettingsError, StageError
 from ros_weather_restore.imaging.pixels import Pixels, check_size
-from ros_weather_restore.networks.dehazer import THUMBNAIL
+from ros_weather_restore.networks.veil_maps import THUMBNAIL
 from ros_weather_restore.result import BYPASS, Result
 from ros_weather_restore.settings import ALLOWED_STAGES, Settings
 from ros_weather_restore.stages.base import Stage
 from ros_weather_restore.stages.network_set import NetworkSet
 from ros_weather_restore.stages.sharing import NetworkLease
-from ros_weather_restore.weather.observer import Sightings
-from ros_weather_restore.weather.tracker import USUAL_INTERVAL, Clock, Tracker
+from ros_weather_restore.weather.clock import USUAL_INTERVAL, Clock
+from ros_weather_restore.weather.observer import ViewReadings
+from ros_weather_restore.weather.tracker import Tracker
 
 FAILURES_BEFORE_FALLBACK = 3
 
@@ -30,7 +31,7 @@ FAILURES_BEFORE_FALLBACK = 3
 class StreamState:
     """All that one frame of a stream leaves for the next."""
 
-    sightings: Sightings = field(default_factory=Sightings)
+    readings: ViewReadings = field(default_factory=ViewReadings)
     tracker: Tracker = field(default_factory=Tracker)
     stages: dict[Stage, Any] = field(default_factory=dict)
     """The state of each stage that ran on the last frame."""
@@ -78,7 +79,7 @@ class Restorer:
         return dict(self._lease.networks.weight_hashes)
 
     def update(self, **changes: Any) -> None:
-        """Change `weather`, `tier`, `strength` or `bypass` from the next frame on."""
+        """Change `weather`, `tier`, `strength`, `sensitivity` or `bypass`, from the next frame."""
         settings = self.settings.changed(**changes)
         for each in Settings.options():
             if not each.live and getattr(settings, each.name) != getattr(self.settings, each.name):
@@ -96,7 +97,7 @@ class Restorer:
         with self._session.frame(WaitPolicy.PREPARE):
             with _step("classify", {}):
                 frame = networks.backend.upload(np.full((height, width, 3), 128, np.uint8))
-                networks.observer.observe(frame, Sightings(), math.inf)
+                networks.observer.observe(frame, ViewReadings(), math.inf)
             for kind in ALLOWED_STAGES[self.settings.weather]:
                 stage = networks.stage(kind, self.settings.tier)
                 with _step(kind, {}):
@@ -154,8 +155,8 @@ class Restorer:
         times: dict[str, float] = {}
         with _step("classify", times):
             frame = backend.upload(rgb)
-            seen = networks.observer.observe(frame, stream.sightings, elapsed)
-        tracker.observe(seen, elapsed, settings.weather)
+            seen = networks.observer.observe(frame, stream.readings, elapsed)
+        tracker.observe(seen, elapsed, settings.sensitivity)
         stages = tracker.stages(settings.weather, elapsed)
         if not restore or not settings.strength:
             stages = {}

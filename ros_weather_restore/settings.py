@@ -127,6 +127,12 @@ class Settings(Declaration):
     strength: float = option(
         1.0, "the blend from the input (0) to the restored picture (1)", limits=(0, 1), live=True
     )
+    sensitivity: float = option(
+        0.5,
+        "toward 1 the classifier misses less weather, and toward 0 it gives fewer false alarms",
+        limits=(0, 1),
+        live=True,
+    )
     haze_method: str = option("default", "the haze stage: a method's name, or a .pt2 file")
     rain_method: str = option("default", "the rain stage: a method's name, or a .pt2 file")
     snow_method: str = option("default", "the snow stage: a method's name, or a .pt2 file")

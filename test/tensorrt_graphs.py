@@ -16,20 +16,21 @@ from ros_weather_restore.backends.reference import (
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.classifier import VIEW, Classifier
 from ros_weather_restore.networks.dehazer import (
-    THUMBNAIL,
     VeilEstimator,
     VeilRemover,
     VeilSmoother,
 )
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
+from ros_weather_restore.networks.veil_maps import THUMBNAIL
+from ros_weather_restore.networks.visibility import OVERVIEW, VisibilityEstimator
 from ros_weather_restore.networks.weights import load
 from ros_weather_restore.stages.methods.ddap import PriorEstimator
 from ros_weather_restore.stages.methods.network import FrameNetwork
 from ros_weather_restore.synthesis import add_weather
 
 PARTICLES = [f"{kind}_{tier}" for kind in ("rain", "snow") for tier in TIERS]
-OURS = ["encoder", "estimator", "ddap", "smoother", "veil", *PARTICLES]
+OURS = ["encoder", "visibility", "estimator", "ddap", "smoother", "veil", *PARTICLES]
 SHIPPED = [*OURS, *NETWORKS]
 REAL = ["haze", "rain", "snow", "clear"]
 FLAT = {"black": 0, "white": 255}
@@ -57,6 +58,8 @@ def graph(name, rgb):
         return load(ParticleRemover(name.partition("_")[2]), name), [frame, weight]
     if name == "encoder":
         return load(Classifier(), "classifier").encoder, [view((VIEW, VIEW))]
+    if name == "visibility":
+        return load(VisibilityEstimator(), name), [view(OVERVIEW)]
     estimator, thumbnail = load(VeilEstimator(), "haze"), view(THUMBNAIL)
     maps = estimator(thumbnail)
     return {

@@ -22,6 +22,7 @@ from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.base import Graph
 from ros_weather_restore.networks.particles import ParticleRemover
+from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 from ros_weather_restore.synthesis import add_weather
 
 CLEAR = data.astronaut()[:301, :443]
@@ -63,8 +64,8 @@ def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
     kernels = [VeilCompiler(threads).open(b"") for threads in (1, 3)]
     for height, width in sizes:
         frame = torch.randint(256, (height, width, 3), dtype=torch.uint8)
-        maps, weight = torch.rand(1, dehazer.MAP_CHANNELS, *dehazer.THUMBNAIL), torch.rand(1)
-        maps[:, dehazer.TONE : dehazer.TRANSMISSION] = 0.5 + 2 * torch.rand(3, 1, 1)
+        maps, weight = torch.rand(1, MAP_CHANNELS, *THUMBNAIL), torch.rand(1)
+        VeilMaps(maps).tone[:] = 0.5 + 2 * torch.rand(3, 1, 1)
         expected = run_plain(dehazer.VeilRemover(), frame, maps, weight).int()
         for kernel in kernels:
             difference = (kernel(frame, maps, weight) - expected).abs()

@@ -96,7 +96,7 @@ def test_classes_weigh_each_class_alike_and_count_altered_clear_pictures(tmp_pat
             save(tmp_path / truth / f"{index}.png", flat(label))
     scores = score_classes(tmp_path, restorer)
     assert scores.balanced_accuracy == (3 / 4 + 1 / 2) / 2
-    assert scores.confusion["rain"] == {"clear": 0, "haze": 0, "rain": 1, "snow": 1}
+    assert scores.confusion["rain"] == {"clear": 0, "haze": 0, "rain": 1, "snow": 1, "unknown": 0}
     assert scores.mistakes == {"clear/3.png": "haze", "rain/1.png": "snow"}
     assert scores.clear_identical == 3 / 4
     assert "28.1 dB (clear/3.png)" in str(scores)

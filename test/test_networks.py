@@ -7,6 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from ros_weather_restore.imaging import priors
 from ros_weather_restore.networks import dehazer, weights
 from ros_weather_restore.networks.particles import ParticleRemover
+from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 from ros_weather_restore.system.paths import shipped
 
 
@@ -65,8 +66,8 @@ def test_haze_line_averaging_removes_the_noise_from_t():
 
 @pytest.mark.parametrize(("t", "gain"), [(0.5, 2.0), (0.1, 4.0)])
 def test_fine_detail_gains_less_than_the_law_gives_where_t_is_small(t, gain):
-    maps = torch.zeros(1, dehazer.MAP_CHANNELS, *dehazer.THUMBNAIL)
-    maps[:, dehazer.APPLIED], maps[:, dehazer.AIRLIGHT : dehazer.TONE] = t, 0.8
+    maps = VeilMaps(torch.zeros(1, MAP_CHANNELS, *THUMBNAIL))
+    maps.applied[:], maps.airlight[:] = t, 0.8
     grain = 0.01 * (-1) ** torch.arange(32.0).expand(1, 3, 32, 32)
     lifted = dehazer.lift_veil(0.78 + grain, maps)
     expected = 0.8 - 0.02 / t + gain * grain

@@ -14,13 +14,16 @@ from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
 from ros_weather_restore.result import LABELS
 from ros_weather_restore.synthesis import add_weather, camera
+from ros_weather_restore.synthesis.clouds import add_clouds
+from ros_weather_restore.synthesis.curves import hybrid_log_gamma
 from ros_weather_restore.synthesis.objects import lamp_light
+from ros_weather_restore.synthesis.occluders import occlude, overlay_layer
 from ros_weather_restore.system.paths import shipped
-from ros_weather_restore.training import loop, material
+from ros_weather_restore.training import calibration, dataset, loop
 from ros_weather_restore.training.adaptation import stretches
 from ros_weather_restore.training.bank import Bank
-from ros_weather_restore.training.data import read_folder
 from ros_weather_restore.training.optimiser import Optimiser
+from ros_weather_restore.training.photos import read_folder
 from ros_weather_restore.training.tasks import make_task
 from ros_weather_restore.training.tasks.haze_losses import smudges
 
@@ -30,7 +33,7 @@ def small(monkeypatch):
     monkeypatch.setattr(loop, "VALIDATION_BATCHES", 1)
     torch.set_num_threads(1)  # Two crawl when another program holds a core.
     monkeypatch.setattr(loop, "WARM_UP_STEPS", 4)
-    monkeypatch.setattr(material, "LAYERS", {"cpu": 9, "validation": 4})
+    monkeypatch.setattr(dataset, "LAYERS", {"cpu": 9, "validation": 4})
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +107,7 @@ def test_more_contrast_is_no_smudge_but_a_dark_patch_in_the_sky_is():
     assert float(smudges(ramp, patched)) > 0.005
 
 
-def test_pretrained_weights_move_a_twentieth_as_far():
+def test_pretrained_weights_move_more_gently():
     fresh, pretrained = (torch.nn.Parameter(torch.zeros(3)) for _ in range(2))
     optimiser = Optimiser([pretrained, fresh], True, [pretrained])
     optimiser.load_state_dict(optimiser.state_dict())
@@ -112,13 +115,13 @@ def test_pretrained_weights_move_a_twentieth_as_far():
     optimiser.step((fresh + pretrained).sum())
     # Adam's first step is as long as its rate.
     assert fresh.tolist() == pytest.approx([-0.1] * 3)
-    assert pretrained.tolist() == pytest.approx([-0.005] * 3)
+    assert pretrained.tolist() == pytest.approx([-0.015] * 3)
 
 
 def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, tmp_path):
     for folder in ("clear", *(f"real/{label}" for label in LABELS)):
         shutil.copytree(photos, tmp_path / folder)
-    source, _ = material.materials(*read_folder(tmp_path), torch.device("cpu"), 0)
+    source, _ = dataset.datasets(*read_folder(tmp_path), torch.device("cpu"), 0)
     task = make_task("classifier", source, shipped("models"))
     before = {name: value.clone() for name, value in task.state_dict().items()}
     task.begin_training()
@@ -126,7 +129,8 @@ def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, t
     optimiser.rate.fill_(1e-3)
     optimiser.step(task.loss(source))
     moved = {name for name, value in task.state_dict().items() if not value.equal(before[name])}
-    assert moved == {name for name, _ in task.named_parameters()}
+    assert moved == {name for name, each in task.named_parameters() if each.requires_grad}
+    assert len(moved) > 80
 
 
 def test_a_crop_never_mixes_two_pictures():
@@ -146,15 +150,15 @@ def test_validation_photos_are_never_trained_on(photos):
 def test_an_interrupted_run_resumes_to_the_same_weights(photos, tmp_path, monkeypatch):
     words = ["rain_fast", "--steps", "10"]
     assert train(photos, tmp_path / "whole", *words) == 0
-    advance = loop.Job.advance
+    advance = loop.Trainer.advance
 
-    def interrupted(job):
-        if job.steps == 5:
+    def interrupted(trainer):
+        if trainer.steps == 5:
             raise KeyboardInterrupt
-        advance(job)
+        advance(trainer)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Job, "advance", interrupted)
+        patch.setattr(loop.Trainer, "advance", interrupted)
         assert train(photos, tmp_path / "parts", *words) == 130
     assert train(photos, tmp_path / "parts", *words) == 0
     assert train(photos, tmp_path / "parts", *words) == 1  # finished, so not to be run over
@@ -195,3 +199,52 @@ def test_the_stretch_set_aside_is_the_end_of_a_long_recording():
     assert max(trained) + 10 < min(aside) < max(aside) > 240
     with pytest.raises(DataError, match="clip has 1 frames"):
         stretches([np.zeros((4, 4, 3), np.uint8)], 100, "clip")
+
+
+def test_platt_scaling_finds_the_true_log_odds():
+    torch.manual_seed(0)
+    # Two unit normals 3 apart have log odds 3 (x - 1.5) when they are equally common.
+    present = torch.arange(20_000) % 2 == 0
+    scale, offset = calibration.platt_scaling(torch.randn(20_000) + 3 * present, present)
+    prior = np.log(calibration.PREVALENCE / (1 - calibration.PREVALENCE))
+    assert (scale, offset) == pytest.approx((3, prior - 4.5), abs=0.15)
+
+
+def test_training_stores_thresholds_that_keep_clear_photos_quiet(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("ros_weather_restore.training.tasks.classifier.CALIBRATION_ROUNDS", 3)
+    _, validation = dataset.datasets(*read_folder(photos), torch.device("cpu"), 0)
+    task = make_task("classifier", validation, shipped("models")).eval()
+    task.module.rescale_presence(0, 1, 30)  # Now it sees haze everywhere.
+    with torch.no_grad():
+        torch.manual_seed(0)
+        assert task.scores(validation)["false alarms"] == 1
+        task.calibrate(validation, 1)
+        assert task.scores(validation)["false alarms"] <= 0.2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_overlay_changes_only_what_it_covers(seed):
+    overlay = torch.from_numpy(overlay_layer(np.random.default_rng(seed))).permute(2, 0, 1)[None]
+    black, white = (
+        occlude(torch.full_like(overlay[:, :3], v) / 255, overlay / 255) for v in (0, 255)
+    )
+    assert 0 <= black.min() <= white.max() <= 1.01
+    assert torch.allclose(white - black, 1 - overlay[:, 3:] / 255, atol=1e-6)
+    assert 0 < overlay[:, 3].float().mean() < 255
+
+
+def test_cloud_obeys_the_law_and_its_target_never_invents_the_ground():
+    made = []
+    for level in (0.0, 1.0):
+        torch.manual_seed(0)
+        made.append(add_clouds(torch.full((16, 3, 48, 64), level), None, opaque_share=0.5))
+    black, white = made
+    assert torch.allclose(white.picture - black.picture, black.transmission, atol=1e-5)
+    hidden = (black.transmission < 1e-3).expand_as(black.target)
+    assert hidden.any()
+    assert torch.allclose(white.target[hidden], black.target[hidden], atol=0.01)
+
+
+def test_hlg_meets_the_standards_reference_points():
+    levels = hybrid_log_gamma(torch.tensor([0, 1 / 12, 0.2650, 1]))
+    assert levels.tolist() == pytest.approx([0, 0.5, 0.75, 1], abs=1e-3)

@@ -6,13 +6,20 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from ros_weather_restore.weather.tracker import THRESHOLDS, Clock, Observation, Tracker
+from ros_weather_restore.result import KINDS
+from ros_weather_restore.weather.clock import Clock
+from ros_weather_restore.weather.sight import Sight
+from ros_weather_restore.weather.tracker import Observation, Tracker
 
 STEP = 1 / 30
+THRESHOLDS = {"haze": 1.5, "rain": 0.5, "snow": 0.5}
+STRENGTHS = {"haze": 0.5, "rain": 0.4, "snow": 0.3}
+OPEN_VIEW = Sight(visible=1, trace=1, veil=0.5, brightness=0.6)
 
 
-def feed(tracker, logits, mode="auto", elapsed=STEP):
-    tracker.observe(Observation(logits, [0.5, 0.4, 0.3], 200, 30), elapsed, mode)
+def feed(tracker, logits, mode="auto", elapsed=STEP, sight=OPEN_VIEW, sensitivity=0.5):
+    seen = Observation(dict(zip(KINDS, logits, strict=True)), STRENGTHS, THRESHOLDS, sight)
+    tracker.observe(seen, elapsed, sensitivity)
     return tracker.stages(mode, elapsed)
 
 
@@ -33,7 +40,60 @@ def test_routing(mode, logits, label, stages):
     tracker = Tracker()
     assert list(feed(tracker, logits, mode, math.inf)) == stages
     assert tracker.weather.label == label
-    assert 0.9 < tracker.weather.confidence <= 1
+
+
+def test_confidence_is_the_labels_probability_among_the_four():
+    def confidence(*probabilities):
+        tracker = Tracker()
+        feed(tracker, [math.log(p / (1 - p)) for p in probabilities], elapsed=math.inf)
+        return tracker.weather.label, pytest.approx(tracker.weather.confidence, abs=0.02)
+
+    assert confidence(0.01, 0.01, 0.01) == ("clear", 0.97)
+    assert confidence(0.4, 0.01, 0.01) == ("clear", 0.59)
+    assert confidence(0.9, 0.01, 0.01) == ("haze", 0.88)
+    assert confidence(0.9, 0.8, 0.01) == ("rain", 0.8)
+    assert confidence(0.01, 0.99, 0.9899) == ("rain", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("logit", "labels"), [(0, ["clear", "clear", "haze"]), (3, ["clear", "haze", "haze"])]
+)
+def test_sensitivity_moves_the_thresholds(logit, labels):
+    for sensitivity, label in zip((0, 0.5, 1), labels, strict=True):
+        tracker = Tracker()
+        feed(tracker, [logit, -9, -9], elapsed=math.inf, sensitivity=sensitivity)
+        assert tracker.weather.label == label
+
+
+@pytest.mark.parametrize("sensitivity", [0, 1])
+def test_a_stage_can_start_in_full_and_stop_at_any_sensitivity(sensitivity):
+    tracker = Tracker()
+    assert feed(tracker, [20, 20, -20], "auto", math.inf, sensitivity=sensitivity) == {
+        "rain": 1,
+        "haze": 1,
+    }
+    for _ in range(45):
+        stages = feed(tracker, [-20, -20, -20], sensitivity=sensitivity)
+    assert stages == {}
+
+
+def test_visibility_falls_at_once_and_recovers_gradually():
+    tracker = Tracker()
+    feed(tracker, [5, -5, -5], elapsed=math.inf)
+    feed(tracker, [5, -5, -5], sight=OPEN_VIEW._replace(visible=0.3))
+    assert tracker.weather.visibility == 0.3
+    feed(tracker, [5, -5, -5])
+    assert 0.3 < tracker.weather.visibility < 0.5
+
+
+@pytest.mark.parametrize(
+    ("veil", "brightness", "cause"), [(0, 0.02, "dark"), (0.97, 0.8, "dense"), (0.2, 0.5, "lens")]
+)
+def test_to_see_nothing_is_not_clear_air(veil, brightness, cause):
+    tracker = Tracker()
+    assert feed(tracker, [-5] * 3, "haze", math.inf, Sight(0.01, 0.01, veil, brightness)) == {}
+    assert (tracker.weather.label, tracker.weather.visibility) == ("unknown", 0)
+    assert cause in tracker.unusable
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -46,10 +106,10 @@ def test_readings_that_hover_at_the_threshold_change_the_label_at_most_once(seed
     assert sum(old != new for old, new in pairwise(labels)) <= 1
 
 
-def test_a_dim_scene_is_not_taken_for_haze():
+def test_dim_fog_is_still_fog():
     tracker = Tracker()
-    tracker.observe(Observation([5, -5, -5], [0.6, 0, 0], 40, 10), math.inf, "auto")
-    assert (tracker.weather.label, tracker.stages("auto", math.inf)) == ("clear", {})
+    feed(tracker, [5, -5, -5], elapsed=math.inf, sight=OPEN_VIEW._replace(brightness=0.1))
+    assert (tracker.weather.label, tracker.weather.haze_density) == ("haze", 0.5)
 
 
 def test_one_odd_frame_starts_nothing():

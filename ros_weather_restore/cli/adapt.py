@@ -1,26 +1,30 @@
-"""weather-restore adapt: fine-tune the networks on the user's own clear footage."""
+"""weather-restore adapt: fine-tune the networks on the user's own footage."""
 
 from contextlib import closing
 from pathlib import Path
 
 from ros_weather_restore.cli.options import add_settings, parser_for
-from ros_weather_restore.cli.train import add_plan, read_plan
+from ros_weather_restore.cli.train import add_schedule, read_schedule
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
 from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.restorer import Restorer
+from ros_weather_restore.result import KINDS, LABELS
 from ros_weather_restore.settings import CameraSettings, Settings
 from ros_weather_restore.training import adaptation
-from ros_weather_restore.training.data import Photos
+from ros_weather_restore.training.dataset import datasets
 from ros_weather_restore.training.loop import train
-from ros_weather_restore.training.material import materials
 
 RATE = 0.08
 
 
-def _false_alarms(frames: list[Pixels], models: str) -> int:
+def _mistakes(frames: dict[str, list[Pixels]], models: str) -> dict[str, int]:
+    """Count the frames of each label that get another."""
     with closing(Restorer("off", models=models)) as restorer:
-        return sum(restorer(frame).weather.label != "clear" for frame in frames)
+        return {
+            label: sum(restorer(frame).weather.label != label for frame in group)
+            for label, group in frames.items()
+        }
 
 
 def main(argv: list[str]) -> int:
@@ -29,35 +33,46 @@ def main(argv: list[str]) -> int:
     add = parser.add_argument
     add("--clear", type=Path, nargs="+", action="extend", required=True, metavar="RECORDING",
         help="videos, bags or folders from this camera, with nothing in the air")  # fmt: skip
+    for kind in KINDS:
+        add(f"--{kind}", type=Path, nargs="+", action="extend", default=[], metavar="FOOTAGE",
+            help=f"recordings with real {kind} in every frame")  # fmt: skip
     add("--topic", help="the camera, if a bag has several")
     add_settings(parser, Settings, without=Settings().as_dict().keys() - {"tier", "models"})
     add_settings(parser, CameraSettings)
-    add_plan(parser, minutes=8)
+    add_schedule(parser, minutes=8)
     arguments = parser.parse_args(argv)
     settings, camera = Settings.pick(vars(arguments)), CameraSettings.pick(vars(arguments))
-    plan, device = read_plan(arguments, RATE)
+    schedule, device = read_schedule(arguments, RATE)
     names = ["classifier", "haze", f"rain_{settings.tier}", f"snow_{settings.tier}"]
-    plan.refuse_to_overwrite(names)
+    schedule.refuse_to_overwrite(names)
 
-    trained, aside = Photos([]), Photos([])
-    most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(arguments.clear))
-    for path in arguments.clear:
-        frames = read_frames(path, topic=arguments.topic, bit_depth=camera.bit_depth)
-        first, last = adaptation.stretches((frame.rgb for frame in frames), most, str(path))
-        trained.clear.extend(first)
-        aside.clear.extend(last)
-    print(f"training on {len(trained.clear)} frames, and judging on {len(aside.clear)} later ones")
+    trained: dict[str, list[Pixels]] = {}
+    aside: dict[str, list[Pixels]] = {}
+    for label in LABELS:
+        paths = getattr(arguments, label)
+        for path in paths:
+            most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(paths))
+            frames = read_frames(path, topic=arguments.topic, bit_depth=camera.bit_depth)
+            first, last = adaptation.stretches((frame.rgb for frame in frames), most, str(path))
+            trained.setdefault(label, []).extend(first)
+            aside.setdefault(label, []).extend(last)
+    for label, group in trained.items():
+        print(
+            f"{label}: training on {len(group)} frames, judging on {len(aside[label])} later ones"
+        )
 
-    alarms_before = _false_alarms(aside.clear, settings.models)
-    material, validation = materials(trained, aside, device, plan.seed)
-    tasks = adaptation.adaptation_tasks(names, material, settings.models)
-    outcomes = train(tasks, material, validation, plan)
-    print(*outcomes, sep="\n")
-    if not any(outcome.kept for outcome in outcomes):
+    before = _mistakes(aside, settings.models)
+    photos = adaptation.as_photos(trained), adaptation.as_photos(aside)
+    dataset, validation = datasets(*photos, device, schedule.seed)
+    tasks = adaptation.adaptation_tasks(names, dataset, settings.models)
+    verdicts = train(tasks, dataset, validation, schedule)
+    print(*verdicts, sep="\n")
+    if not any(verdict.kept for verdict in verdicts):
         print("Nothing gained, so keep the weights that you have.")
         return 0
-    weights.copy_missing(settings.models, plan.output)
-    alarms_after = _false_alarms(aside.clear, str(plan.output))
-    print(f"false alarms on the frames set aside: {alarms_before} -> {alarms_after}")
-    print(f"use the weights with models:={plan.output.resolve()}")
+    weights.copy_missing(settings.models, schedule.output)
+    for label, after in _mistakes(aside, str(schedule.output)).items():
+        what = "false alarms" if label == "clear" else f"{label} missed"
+        print(f"{what} on the frames set aside: {before[label]} -> {after}")
+    print(f"use the weights with models:={schedule.output.resolve()}")
     return 0

@@ -8,13 +8,13 @@ import torch
 from ros_weather_restore.cli.options import parser_for
 from ros_weather_restore.errors import BackendError, SettingsError
 from ros_weather_restore.networks import weights
-from ros_weather_restore.training.data import read_folder
-from ros_weather_restore.training.loop import Plan, train
-from ros_weather_restore.training.material import materials
+from ros_weather_restore.training.dataset import datasets
+from ros_weather_restore.training.loop import Schedule, train
+from ros_weather_restore.training.photos import read_folder
 from ros_weather_restore.training.tasks import NAMES, OURS, make_task
 
 
-def add_plan(parser: argparse.ArgumentParser, minutes: float) -> None:
+def add_schedule(parser: argparse.ArgumentParser, minutes: float) -> None:
     """Add the options that `train` and `adapt` share."""
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, help="the folder for weights and checkpoints")
@@ -24,7 +24,7 @@ def add_plan(parser: argparse.ArgumentParser, minutes: float) -> None:
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")
 
 
-def read_plan(arguments: argparse.Namespace, rate: float) -> tuple[Plan, torch.device]:
+def read_schedule(arguments: argparse.Namespace, rate: float) -> tuple[Schedule, torch.device]:
     """Check those options, and seed the initial weights."""
     if not arguments.minutes > 0 or min(arguments.steps, arguments.seed) < 0 or not rate > 0:
         raise SettingsError("--minutes and --rate must be above 0, --steps and --seed not below.")
@@ -32,34 +32,34 @@ def read_plan(arguments: argparse.Namespace, rate: float) -> tuple[Plan, torch.d
     if arguments.device == "cuda" and not gpu:
         raise BackendError("--device cuda: torch sees no CUDA GPU. Use --device cpu.")
     torch.manual_seed(arguments.seed)
-    plan = Plan(arguments.output, arguments.minutes, arguments.steps, arguments.seed, rate)
-    return plan, torch.device("cuda" if gpu and arguments.device != "cpu" else "cpu")
+    schedule = Schedule(arguments.output, arguments.minutes, arguments.steps, arguments.seed, rate)
+    return schedule, torch.device("cuda" if gpu and arguments.device != "cpu" else "cpu")
 
 
 def main(argv: list[str]) -> int:
     """Train, and print each network's validation scores."""
     parser = parser_for("train")
     add = parser.add_argument
-    add("networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(NAMES)} (the first six)")
+    add("networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(NAMES)} (the first seven)")
     add("--data", type=Path, required=True, help="clear pictures; docs/training.md has the layout")
     add("--start", type=Path, help="a folder of weights to go on from")
     add("--rate", type=float, default=1.0, help="scale the learning rates")
-    add_plan(parser, minutes=120)
+    add_schedule(parser, minutes=120)
     arguments = parser.parse_args(argv)
     if unknown := [name for name in arguments.networks if name not in NAMES]:
         parser.error(f"{unknown[0]} is not one of {', '.join(NAMES)}")
     names = list(dict.fromkeys(arguments.networks or OURS))
     if arguments.start:
         weights.locate(names[0], str(arguments.start))
-    plan, device = read_plan(arguments, arguments.rate)
-    plan.refuse_to_overwrite(names)
+    schedule, device = read_schedule(arguments, arguments.rate)
+    schedule.refuse_to_overwrite(names)
 
-    material, validation = materials(*read_folder(arguments.data), device, plan.seed)
-    tasks = [make_task(name, material, arguments.start) for name in names]
+    dataset, validation = datasets(*read_folder(arguments.data), device, schedule.seed)
+    tasks = [make_task(name, dataset, arguments.start) for name in names]
     for task in tasks:
         if arguments.start and task.from_scratch:
             print(f"{task.name}: not in {arguments.start}, so it starts from scratch")
-    for outcome in train(tasks, material, validation, plan):
-        print(outcome)
-    weights.copy_missing(str(arguments.start or ""), plan.output)
+    for verdict in train(tasks, dataset, validation, schedule):
+        print(verdict)
+    weights.copy_missing(str(arguments.start or ""), schedule.output)
     return 0

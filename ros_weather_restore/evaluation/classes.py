@@ -13,7 +13,7 @@ from ros_weather_restore.evaluation.tables import progress, table
 from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
 from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.restorer import Restorer
-from ros_weather_restore.result import LABELS
+from ros_weather_restore.result import LABELS, UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ClassScores:
             for truth, row in self.confusion.items()
         )
         lines = [
-            table(["truth \\ label", *LABELS, "recall"], rows),
+            table(["truth \\ label", *LABELS, UNKNOWN, "recall"], rows),
             f"balanced accuracy: {self.balanced_accuracy:.1%}",
         ]
         if self.clear_identical is not None:
@@ -74,7 +74,7 @@ def score_classes(
     if not files:
         raise DataError(f"{folder}: no pictures in a folder called {', '.join(LABELS)}.")
 
-    confusion = {truth: dict.fromkeys(LABELS, 0) for truth, _ in files}
+    confusion = {truth: dict.fromkeys((*LABELS, UNKNOWN), 0) for truth, _ in files}
     altered, mistakes, ours, fades = {}, {}, [], []
     for truth, file in progress(files, "classes"):
         name = file.relative_to(folder).as_posix()

@@ -59,6 +59,8 @@ def output_messages(
     if "weather/status" in wanted:
         yield "weather/status", diagnostic_array(to, header, *topics.summary(result), status)
 
+    if "weather/visibility" in wanted:
+        yield "weather/visibility", to.make(topics.FLOAT, data=float(result.weather.visibility))
     if result.measured:  # A gauge has no way to say "not measured".
         for gauge in topics.GAUGES:
             if f"weather/{gauge}" in wanted:

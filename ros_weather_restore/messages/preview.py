@@ -1,4 +1,4 @@
-"""Draw the preview: before and after, the label, three gauges and the latency."""
+"""Draw the preview: before and after, the label, four gauges and the latency."""
 
 from typing import Any
 
@@ -14,9 +14,9 @@ RATE_HZ = 2.0
 MAX_JPEG_BYTES = 16_000
 """256 kbit/s at RATE_HZ, which leaves room for headers on a 300 kbit/s link."""
 
-WIDTH, PANEL_HEIGHT, BAR_HEIGHT = 640, 240, 50
+WIDTH, PANEL_HEIGHT, BAR_HEIGHT, GAUGE_WIDTH = 640, 240, 50, 62
 _BACKGROUND, _TRACK, _TEXT, _ALERT = (24, 26, 30), (64, 68, 76), (240, 240, 240), (255, 170, 60)
-_GAUGE_COLOURS = ((230, 200, 120), (90, 170, 255), (225, 235, 255))
+_GAUGE_COLOURS = ((130, 220, 140), (230, 200, 120), (90, 170, 255), (225, 235, 255))
 
 
 def draw(before: Pixels, result: Result, latency_ms: float) -> Pixels:
@@ -36,16 +36,21 @@ def draw(before: Pixels, result: Result, latency_ms: float) -> Pixels:
 
     weather = result.weather
     done = f"removed: {', '.join(result.applied)}" if result.applied else result.skipped
-    label = f"{weather.label.upper()} {weather.confidence:.0%}" if result.usable else "UNUSABLE"
+    label = "UNUSABLE" if result.measured and not result.usable else weather.label.upper()
     _write(canvas, label, 8, top + 18, _TEXT if result.usable else _ALERT)
-    _write(canvas, done[:54], 130, top + 18)
+    _write(canvas, done[:56], 110, top + 18)
     _write(canvas, f"{latency_ms:.0f} ms", WIDTH - 68, top + 18)
-    for index, (key, colour) in enumerate(zip(GAUGES, _GAUGE_COLOURS, strict=True)):
-        left, value = 8 + index * WIDTH // 3, getattr(weather, key)
-        _write(canvas, f"{key[:4]} {value:.2f}", left, top + 40)
-        gauge = canvas[top + 30 : top + 42, left + 80 : left + 196]
+    names = {"visibility": "visibility"} | {key: key.partition("_")[0] for key in GAUGES}
+    left = 8
+    for (key, name), colour in zip(names.items(), _GAUGE_COLOURS, strict=True):
+        value = getattr(weather, key)
+        text = f"{name} {value:.2f}" if result.measured else f"{name} ?"
+        _write(canvas, text, left, top + 40)
+        left += 104 if key == "visibility" else 80
+        gauge = canvas[top + 30 : top + 42, left : left + GAUGE_WIDTH]
         gauge[:] = _TRACK
-        gauge[:, : round(value * gauge.shape[1])] = colour
+        gauge[:, : round(value * GAUGE_WIDTH)] = colour
+        left += GAUGE_WIDTH + 10
     return canvas
 
 

@@ -14,13 +14,14 @@ DIAGNOSTIC_STATUS = "diagnostic_msgs/msg/DiagnosticStatus"
 KEY_VALUE = "diagnostic_msgs/msg/KeyValue"
 
 GAUGES = ("haze_density", "rain_intensity", "snow_intensity")
-"""The fields of `Weather` that have a topic of their own."""
+"""The strengths in `Weather`. Each has a topic, which is silent while nothing is measured."""
 
 OUTPUTS = {
     "restored/image": IMAGE,
     "restored/image/compressed": COMPRESSED_IMAGE,
     "restored/camera_info": CAMERA_INFO,
     "weather/status": DIAGNOSTIC_ARRAY,
+    "weather/visibility": FLOAT,
     **{f"weather/{gauge}": FLOAT for gauge in GAUGES},
     "weather/transmission": IMAGE,
     "weather/preview": IMAGE,
@@ -33,9 +34,9 @@ def summary(result: Result) -> tuple[int, str]:
     """Return the level and message of a frame's status."""
     if result.skipped == BYPASS:
         return OK, BYPASS
-    if result.usable and result.measured:
+    if result.usable:
         return OK, result.weather.label
-    return WARN, result.skipped or "too dark, or the fog too dense, to see in"
+    return WARN, result.skipped or "nothing can be made out"
 
 
 def camera_info_beside(topic: str) -> str:

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ros_weather_restore.imaging import priors
+from ros_weather_restore.imaging.tone import low_band, tone_curve
 from ros_weather_restore.networks.base import Graph, UNet, zeroed
+from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 
-THUMBNAIL = (96, 128)
 # The detail band is amplified as if t were at least this, which keeps sky noise down.
 DETAIL_FLOOR = 0.25
 # A change of the thumbnail's luminance by this much means that t there is out of date.
@@ -16,20 +17,6 @@ MOTION = 0.02
 TONE_SLOPE = 0.2
 # How far the brightness may stray from what one frame alone would get.
 JITTER = 6 / 255
-
-# The channels of the veil maps, which are (N, 10, *THUMBNAIL).
-APPLIED = 0  # the t that is undone: more than the true t where only noise would come back
-SLOPE = 1  # how that t follows the frame's luminance inside one thumbnail pixel
-GUIDE = 2  # the thumbnail's luminance
-AIRLIGHT = 3  # three channels; a map, since fog glows unevenly
-TONE = 6  # three channels, each one number: the exposure and white balance after the law
-TRANSMISSION = 9  # the true t
-MAP_CHANNELS = 10
-
-
-def tone_curve(picture: Tensor, gain: Tensor) -> Tensor:
-    """Multiply shadows by `gain` and keep white in place. 1 / gain inverts it."""
-    return picture * gain / (1 + (gain - 1) * picture)
 
 
 class Enlarge(nn.Module):
@@ -119,58 +106,49 @@ class VeilSmoother(Graph):
 
     def forward(self, previous: Tensor, current: Tensor, share: Tensor) -> Tensor:
         """Blend two sets of maps by `share` (1,)."""
-        guide = current[:, GUIDE : GUIDE + 1]
-        change = F.avg_pool2d((guide - previous[:, GUIDE : GUIDE + 1]).abs(), 2)
+        old, new = VeilMaps(previous), VeilMaps(current)
+        change = F.avg_pool2d((new.guide - old.guide).abs(), 2)
         moved = self.enlarge(F.avg_pool2d(change, 5, 1, 2)) / MOTION
         local = share + (1 - share) * (moved * moved).clamp(max=1)
-        step = current - previous
-        steps = [
-            local * step[:, :GUIDE],
-            step[:, GUIDE:AIRLIGHT],
-            share * step[:, AIRLIGHT:TRANSMISSION],
-            local * step[:, TRANSMISSION:],
-        ]
-        blend = previous + torch.cat(steps, 1)
+
+        def blend(before: Tensor, after: Tensor, by: Tensor) -> Tensor:
+            return before + by * (after - before)
+
+        applied, slope = blend(old.applied, new.applied, local), blend(old.slope, new.slope, local)
+        airlight, tone = blend(old.airlight, new.airlight, share), blend(old.tone, new.tone, share)
+        transmission = blend(old.transmission, new.transmission, local)
 
         # t that follows the scene also moves the mean brightness, so the tone takes that back.
-        old, new, blended = (_brightening(maps) for maps in (previous, current, blend))
+        was = _brightening(old.guide, old.applied, old.airlight, old.tone)
+        gap = _brightening(new.guide, new.applied, new.airlight, new.tone) - was
         # A small gap to this frame's own estimate is mostly its jitter, so that closes slowly.
-        gap = new - old
         gap = gap - gap.clamp(-JITTER, JITTER) + gap.clamp(-JITTER / 6, JITTER / 6)
-        excess = blended - (old + share * gap)
-        tone = blend[:, TONE:TRANSMISSION] * (-excess / TONE_SLOPE).clamp(-0.1, 0.1).exp()
-        return torch.cat([blend[:, :TONE], tone, blend[:, TRANSMISSION:]], 1)
+        excess = _brightening(new.guide, applied, airlight, tone) - (was + share * gap)
+        tone = tone * (-excess / TONE_SLOPE).clamp(-0.1, 0.1).exp()
+        return torch.cat([applied, slope, new.guide, airlight, tone, transmission], 1)
 
 
-def _brightening(maps: Tensor) -> Tensor:
-    """Return by how much the maps change their own thumbnail's mean luminance, (N, 1, 1, 1)."""
-    guide, applied = maps[:, GUIDE : GUIDE + 1], maps[:, APPLIED : APPLIED + 1]
-    lifted = priors.remove_veil(guide, applied, priors.luminance(maps[:, AIRLIGHT:TONE]))
-    tone = priors.luminance(maps[:, TONE:TRANSMISSION, :1, :1])
-    return (tone_curve(lifted.clamp(0, 1), tone) - guide).mean((2, 3), keepdim=True)
+def _brightening(guide: Tensor, applied: Tensor, airlight: Tensor, tone: Tensor) -> Tensor:
+    """Return by how much such maps change their own thumbnail's mean luminance, (N, 1, 1, 1)."""
+    lifted = priors.remove_veil(guide, applied, priors.luminance(airlight))
+    gain = priors.luminance(tone[:, :, :1, :1])
+    return (tone_curve(lifted.clamp(0, 1), gain) - guide).mean((2, 3), keepdim=True)
 
 
-def low_band(picture: Tensor) -> Tensor:
-    """Blur (N, C, H, W) with the 3x3 binomial kernel, repeating the edge."""
-    padded = F.pad(picture, (1, 1, 1, 1), mode="replicate")
-    columns = padded[:, :, :-2] + 2 * padded[:, :, 1:-1] + padded[:, :, 2:]
-    return (columns[..., :-2] + 2 * columns[..., 1:-1] + columns[..., 2:]) / 16
-
-
-def lift_veil(hazy: Tensor, maps: Tensor) -> Tensor:
+def lift_veil(hazy: Tensor, maps: VeilMaps) -> Tensor:
     """Restore (N, 3, H, W) in [0, 1] on two levels, before clipping and the tone curve."""
-    applied, slope, guide = maps[:, :AIRLIGHT].split(1, 1)
-    coarse = torch.cat([slope, applied - slope * guide, maps[:, AIRLIGHT:TONE]], 1)
+    coarse = torch.cat([maps.slope, maps.applied - maps.slope * maps.guide, maps.airlight], 1)
     fine = F.interpolate(coarse, hazy.shape[2:], mode="bilinear")
+    slope, intercept, airlight = fine[:, 0:1], fine[:, 1:2], fine[:, 2:]
     low = low_band(hazy)
-    transmission = (fine[:, 0:1] * priors.luminance(low) + fine[:, 1:2]).clamp(max=1)
+    transmission = (slope * priors.luminance(low) + intercept).clamp(max=1)
     detail = (hazy - low) / transmission.clamp(min=DETAIL_FLOOR)
-    return priors.remove_veil(low, transmission, fine[:, 2:]) + detail
+    return priors.remove_veil(low, transmission, airlight) + detail
 
 
-def expose(lifted: Tensor, maps: Tensor) -> Tensor:
+def expose(lifted: Tensor, maps: VeilMaps) -> Tensor:
     """Clip the output of `lift_veil` to [0, 1], and give it the maps' tone."""
-    return tone_curve(lifted.clamp(0, 1), maps[:, TONE:TRANSMISSION, :1, :1])
+    return tone_curve(lifted.clamp(0, 1), maps.gains)
 
 
 class VeilRemover(Graph):
@@ -181,5 +159,6 @@ class VeilRemover(Graph):
     def forward(self, frame: Tensor, maps: Tensor, weight: Tensor) -> Tensor:
         """Restore (H, W, 3) in 0..255 with maps (1, 10, *THUMBNAIL), by `weight` (1,)."""
         hazy = frame.permute(2, 0, 1).unsqueeze(0).contiguous().float() / 255
-        clear = expose(lift_veil(hazy, maps), maps)
+        named = VeilMaps(maps)
+        clear = expose(lift_veil(hazy, named), named)
         return (255 * (hazy + weight * (clear - hazy))).squeeze(0).permute(1, 2, 0)

@@ -1,4 +1,4 @@
-"""Weights files: safetensors in float16, with a format version, a checksum and their origin."""
+"""Weights files: safetensors with a format version, a checksum and their origin."""
 
 import hashlib
 import json
@@ -11,9 +11,12 @@ from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
 from ros_weather_restore.errors import WeightsError
+from ros_weather_restore.networks.migration import from_format_1
+from ros_weather_restore.networks.quantisation import dequantised, quantised
 from ros_weather_restore.system.paths import shipped, write_whole
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
+READABLE_VERSIONS = ("1", FORMAT_VERSION)
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -62,16 +65,19 @@ def load(module: Module, name: str, models: str = "") -> Module:
             tensors = {key: file.get_tensor(key) for key in names}
     except (OSError, SafetensorError) as error:
         raise WeightsError(f"{path} is missing or damaged ({error}). {way_out}") from error
-    if record.get("format_version") != FORMAT_VERSION:
+    version = record.get("format_version")
+    if version not in READABLE_VERSIONS:
         raise WeightsError(
-            f"{path} has format version {record.get('format_version')}, and this release reads "
-            f"{FORMAT_VERSION}. Use the release that wrote it, or a later one."
+            f"{path} has format version {version}, and this release reads "
+            f"{' and '.join(READABLE_VERSIONS)}. Use the release that wrote it, or a later one."
         )
     if record.get("sha256") != digest(tensors):
         raise WeightsError(f"{path} is damaged: its checksum does not match. {way_out}")
     try:
-        module.load_state_dict(tensors)
-    except RuntimeError as error:
+        module.load_state_dict(
+            from_format_1(module, tensors) if version == "1" else dequantised(tensors)
+        )
+    except (KeyError, RuntimeError, ValueError) as error:
         raise WeightsError(f"{path} holds another network than {name}. {way_out}") from error
     return module.eval().requires_grad_(False)
 
@@ -91,6 +97,7 @@ def save(module: nn.Module, path: Path, origin: dict[str, object]) -> None:
         .contiguous()
         for key, value in module.state_dict(keep_vars=True).items()
     }
+    tensors = quantised(tensors)
     record = {
         "format_version": FORMAT_VERSION,
         "sha256": digest(tensors),

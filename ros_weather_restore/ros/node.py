@@ -18,6 +18,7 @@ from ros_weather_restore.messages.outputs import diagnostic_array
 from ros_weather_restore.messages.topics import WARN
 from ros_weather_restore.ros import parameters
 from ros_weather_restore.ros.health import Health
+from ros_weather_restore.ros.heartbeat import BEAT_S
 from ros_weather_restore.ros.inputs import Inputs
 from ros_weather_restore.ros.messages import latched_qos, status_qos
 from ros_weather_restore.ros.options import NODE_NAME, NodeSettings
@@ -59,7 +60,9 @@ class WeatherRestoreNode(LifecycleNode):
         self._info = self.create_publisher(String, "weather/info", latched_qos())
         self._announced: dict[str, Any] = {}
         # Sim time may stand still, and diagnostics must not.
-        self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(1.0, self._report, clock=steady)
+        self.create_timer(BEAT_S, self._outputs.heartbeat.beat, clock=steady)
         self._refuse_invalid_transitions()
         if self._settings.autostart:
             for trigger in (self.trigger_configure, self.trigger_activate):

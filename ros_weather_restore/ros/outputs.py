@@ -17,6 +17,7 @@ from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.messages.outputs import output_messages
 from ros_weather_restore.result import Result
 from ros_weather_restore.ros.health import Health
+from ros_weather_restore.ros.heartbeat import VisibilityHeartbeat
 from ros_weather_restore.ros.inputs import Inputs, remapped
 from ros_weather_restore.ros.messages import MESSAGE_CLASSES, make_message, picture_qos, status_qos
 from ros_weather_restore.ros.pacing import RateLimit
@@ -50,6 +51,10 @@ class Outputs:
                 picture_qos() if topic in _PICTURES else status_qos(),
                 qos_overriding_options=QoSOverridingOptions(_POLICIES),
             )
+        visibility = self._publishers["weather/visibility"]
+        self.heartbeat = VisibilityHeartbeat(
+            lambda value: visibility.publish(make_message(topics.FLOAT, data=value))
+        )
         self._preview_rate = RateLimit(preview.RATE_HZ)
         self._recent_send_seconds = deque([0.0], maxlen=5)
         # Monotonic times of the frame in hand: it arrived, and its picture went out.
@@ -71,7 +76,10 @@ class Outputs:
         if wanted & _PREVIEWS and not self._preview_rate.admits(started):
             wanted -= _PREVIEWS
         for topic, output in output_messages(message, frame, result, wanted, self):
-            self._publishers[topic].publish(output)
+            if topic == "weather/visibility":
+                self.heartbeat.send(output.data, received - result.reading_age_ms / 1000)
+            else:
+                self._publishers[topic].publish(output)
         self._recent_send_seconds.append(self._sent - started)
         return 1000 * (self._sent - received)
 

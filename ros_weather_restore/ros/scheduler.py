@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ros_weather_restore.errors import FrameError
 from ros_weather_restore.messages.encodings import UNKNOWN_DEPTH, DecodedImage, decode, stamp_of
 from ros_weather_restore.messages.topics import ERROR, WARN, summary
-from ros_weather_restore.result import Result
+from ros_weather_restore.result import STALE_AFTER_S, Result
+from ros_weather_restore.ros.freeze import FreezeDetector
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
@@ -22,6 +23,7 @@ LATE = "restoring missed max_latency_ms"
 SHEDDING = "shedding: restoring cannot keep up with max_latency_ms"
 FAILED = "restoring failed"
 HUNG = "a stage hangs"
+FROZEN = "the camera repeats one picture, so it may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
 
 
@@ -43,6 +45,7 @@ class Scheduler:
         self._budget = settings.max_latency_ms / 1000
         self._rate = RateLimit(settings.max_rate_hz)
         self._shedder = Shedder(self._budget)
+        self._freeze = FreezeDetector()
         self._waiting: Newest[Arrival] = Newest()
         self._closed: Future[Any] = Future()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
@@ -86,8 +89,10 @@ class Scheduler:
         result = self._restore(frame, arrival)
         latency_ms = self._outputs.publish(arrival.message, frame, result, arrival.time)
         self._health.published(result, latency_ms)
-        if not result.usable:
+        if result.measured and not result.usable:
             self._health.fault("unusable", *summary(result))
+        if self._freeze.is_frozen(arrival.message.data, arrival.time):
+            self._health.fault("frozen", WARN, f"{self._topic}: {FROZEN}")
 
     def _restore(self, frame: DecodedImage, arrival: Arrival) -> Result:
         if not frame.restorable:
@@ -98,24 +103,26 @@ class Scheduler:
             self._health.fault("hung", ERROR, f"{HUNG}; frames pass through until it returns")
             return Result.unmeasured(frame.rgb, HUNG)
         if self._worker.busy_for():
-            return self._late(frame)
+            return self._late(frame, arrival)
 
         watched, shedding = self._outputs.wants_picture(), self._shedder.shedding
         trial = watched and self._shedder.wants_trial(time.monotonic())
         restore = trial or (watched and not shedding)
-        job = self._start(frame, stamp_of(arrival.message), restore)
+        job = self._start(frame, arrival, restore)
         if not trial:
             left = arrival.time + self._budget - self._outputs.send_seconds - time.monotonic()
             wait([job, self._closed], left, FIRST_COMPLETED)
         if trial or not job.done():
-            return self._late(frame)
+            return self._late(frame, arrival)
         if error := job.exception():
             return Result.unmeasured(frame.rgb, f"{FAILED}: {error}")
         if restore or self._worker.settings.bypass:
             return job.result()
-        return self._late(frame) if watched else self._as_it_came(frame, UNWATCHED)
+        return (
+            self._late(frame, arrival) if watched else self._as_it_came(frame, arrival, UNWATCHED)
+        )
 
-    def _start(self, frame: DecodedImage, stamp: float, restore: bool) -> Future[Result]:
+    def _start(self, frame: DecodedImage, arrival: Arrival, restore: bool) -> Future[Result]:
         started = time.monotonic()
 
         def finished(job: Future[Result]) -> None:
@@ -125,21 +132,32 @@ class Scheduler:
             if error := job.exception():
                 self._health.fault("stage", ERROR, f"{FAILED}: {error}")
 
-        job = self._worker.submit(frame.rgb, stamp, restore=restore)
+        job = self._worker.submit(
+            frame.rgb, stamp_of(arrival.message), arrival.time, restore=restore
+        )
         job.add_done_callback(finished)
         return job
 
-    def _late(self, frame: DecodedImage) -> Result:
+    def _late(self, frame: DecodedImage, arrival: Arrival) -> Result:
         if not self._shedder.shedding:
             self._health.fault("late", WARN, LATE, log=False)
-            return self._as_it_came(frame, LATE)
+            return self._as_it_came(frame, arrival, LATE)
         advice = "Raise it, or use tier:=fast, a smaller frame or a GPU"
         cost = f"a frame takes {self._shedder.cost * 1000:.0f} ms"
         self._health.fault("shedding", WARN, f"{SHEDDING} ({cost}). {advice}")
-        return self._as_it_came(frame, SHEDDING)
+        return self._as_it_came(frame, arrival, SHEDDING)
 
-    def _as_it_came(self, frame: DecodedImage, reason: str) -> Result:
-        """Pass the frame through, with the weather as last measured."""
-        last = self._worker.latest or Result.unmeasured(frame.rgb, reason)
-        skipped = reason if last.usable else last.skipped
-        return dataclasses.replace(last, image=frame.rgb, applied=(), skipped=skipped)
+    def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:
+        """Pass the frame through, with the weather as last measured while that is fresh."""
+        if (latest := self._worker.latest) is None:
+            return Result.unmeasured(frame.rgb, reason)
+        result, age = latest.result, arrival.time - latest.arrived
+        if age > STALE_AFTER_S:
+            result = Result.unmeasured(frame.rgb, reason, result.backend)
+        return dataclasses.replace(
+            result,
+            image=frame.rgb,
+            applied=(),
+            skipped=reason if result.usable else result.skipped,
+            reading_age_ms=1000 * age,
+        )

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,13 @@ CLOSE_TIMEOUT_S = 0.8
 SETTLED_AFTER_FRAMES = 10
 
 
+class Reading(NamedTuple):
+    """A result, and the monotonic time at which its frame arrived."""
+
+    result: Result
+    arrived: float
+
+
 class Worker:
     """Loads a Restorer and runs one frame at a time. Assign `settings` to change them live."""
 
@@ -28,7 +35,7 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = self._applied = settings
-        self.latest: Result | None = None
+        self.latest: Reading | None = None
         self.facts: dict[str, Any] = {}
         self._work: object = None
         self._frames_of_work = 0
@@ -46,10 +53,10 @@ class Worker:
         """Return the seconds that the current job has taken so far, or 0 if there is none."""
         return 0.0 if self._job.done() else time.monotonic() - self._since
 
-    def submit(self, rgb: Pixels, stamp: float, *, restore: bool) -> Future[Result]:
+    def submit(self, rgb: Pixels, stamp: float, arrived: float, *, restore: bool) -> Future[Result]:
         """Start on a frame. Call it only when ready and not busy."""
         self._since = time.monotonic()
-        self._job = self._thread.submit(self._run, rgb, stamp, restore)
+        self._job = self._thread.submit(self._run, rgb, stamp, arrived, restore)
         return self._job
 
     def close(self) -> None:
@@ -77,15 +84,16 @@ class Worker:
         self._restorer.update(weather=self._applied.weather)
         self._restorer.reset()
 
-    def _run(self, rgb: Pixels, stamp: float, restore: bool) -> Result:
+    def _run(self, rgb: Pixels, stamp: float, arrived: float, restore: bool) -> Result:
         try:
             if (wanted := self.settings) is not self._applied:
                 live = [each.name for each in Settings.options() if each.live]
                 self._restorer.update(**{name: getattr(wanted, name) for name in live})
                 self._applied = wanted
-            self.latest = self._restorer(rgb, stamp=stamp, restore=restore)
-            self._tidy((rgb.shape, self.latest.applied, self.facts["pending"]))
-            return self.latest
+            result = self._restorer(rgb, stamp=stamp, restore=restore)
+            self.latest = Reading(result, arrived)
+            self._tidy((rgb.shape, result.applied, self.facts["pending"]))
+            return result
         except Exception:
             self.latest = None
             raise

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ros_weather_restore.weather.tracker import share_after
+from ros_weather_restore.weather.clock import share_after
 
 
 def scalar(value: float, beside: Tensor) -> Tensor:

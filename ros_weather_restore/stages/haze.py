@@ -5,11 +5,12 @@ from torch import Tensor
 from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
+from ros_weather_restore.networks.veil_maps import THUMBNAIL, VeilMaps
 from ros_weather_restore.stages.base import SmoothedStage, scalar
 
 
 class Dehazer(SmoothedStage):
-    """Its parameters are the veil maps of networks.dehazer."""
+    """Its parameters are the maps of networks.veil_maps."""
 
     def __init__(self, estimator: Graph, backend: Backend) -> None:
         self._backend = backend
@@ -19,13 +20,13 @@ class Dehazer(SmoothedStage):
 
     def estimate(self, frame: Tensor) -> Tensor:
         whole = (0, 0, frame.shape[0], frame.shape[1])
-        return self._estimate(self._backend.view(frame, whole, dehazer.THUMBNAIL)[None])
+        return self._estimate(self._backend.view(frame, whole, THUMBNAIL)[None])
 
     def smooth(self, previous: Tensor, current: Tensor, alpha: float) -> Tensor:
         return self._smooth(previous, current, scalar(alpha, current))
 
     def transmission(self, state: Tensor) -> Tensor:
-        return state[0, dehazer.TRANSMISSION]
+        return VeilMaps(state).transmission[0, 0]
 
     def apply(self, frame: Tensor, parameters: Tensor, weight: float) -> Tensor:
         return self._remove(frame, parameters, scalar(weight, frame))

@@ -1,10 +1,11 @@
-"""The classifier and the stages, loaded on one backend."""
+"""The observer and the stages, loaded on one backend."""
 
 from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
+from ros_weather_restore.networks.visibility import VisibilityEstimator
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.stages.base import Stage
@@ -20,7 +21,11 @@ class NetworkSet:
         self.backend = backend
         self.weight_hashes: dict[str, str] = {}
         self._models = settings.models
-        self.observer = Observer(self._load(Classifier(), "classifier"), self.backend)
+        self.observer = Observer(
+            self._load(Classifier(), "classifier"),
+            self._load(VisibilityEstimator(), "visibility"),
+            self.backend,
+        )
         self._stages = {
             kind: self._tiers(kind, getattr(settings, f"{kind}_method")) for kind in KINDS
         }

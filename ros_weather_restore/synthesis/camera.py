@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ros_weather_restore.imaging.priors import luminance
-from ros_weather_restore.networks.dehazer import low_band, tone_curve
+from ros_weather_restore.imaging.tone import low_band, tone_curve
 from ros_weather_restore.synthesis.draws import Draws
 
 # A picture whose darkest part is brighter than this is pale, not badly levelled.
@@ -24,23 +24,62 @@ def vary_scene(picture: Tensor, amount: float = 1.0) -> Tensor:
     return torch.lerp(luminance(toned), toned, saturation).clamp(0, 1)
 
 
-def reframe(picture: Tensor, share: float) -> Tensor:
-    """Zoom into a `share` of the pictures, and stretch and tilt them a little."""
-    draw = Draws(len(picture), picture.device)
-    chosen, (height, width) = draw.some(share), picture.shape[2:]
-    across, tilt = draw.uniform(0.65, 1), draw.normal(0.07)
-    down = across * draw.normal(0.1).exp()
+def reframe(
+    picture: Tensor, share: float, rolled_share: float = 0, zooms: tuple[float, float] = (0.65, 1)
+) -> Tensor:
+    """Zoom a `share` of the pictures and tilt them; `rolled_share` of those by any angle.
+
+    A zoom is how much of the picture's width stays in view. Beyond 1, the picture is mirrored.
+    """
+    chosen = Draws(len(picture), picture.device).some(share)
+    draw, (height, width) = Draws(len(chosen), picture.device), picture.shape[2:]
+    roll = torch.where(
+        draw.chance(rolled_share), draw.uniform(-math.pi, math.pi), draw.normal(0.07)
+    )
+    across = draw.log_uniform(*zooms)
+    down, slack = across * draw.normal(0.15).exp(), (1 - across).abs()
     rows = [
-        [across, across * tilt * height / width, (1 - across) * draw.uniform(-1, 1)],
-        [-down * tilt * width / height, down, (1 - down) * draw.uniform(-1, 1)],
+        [across * roll.cos(), across * roll.sin() * height / width, slack * draw.uniform(-1, 1)],
+        [-down * roll.sin() * width / height, down * roll.cos(), slack * draw.uniform(-1, 1)],
     ]
-    matrix = torch.cat([each for row in rows for each in row], 1).view(-1, 2, 3)[chosen]
+    matrix = torch.cat([each for row in rows for each in row], 1).view(-1, 2, 3)
     y, x = draw.axes((height, width))
     x, y = (2 * x / width)[:, None], (2 * y / height)[..., None]
     along_x, along_y, shift = matrix[:, None, None].unbind(-1)
     grid = x * along_x + (y * along_y + shift)
     moved = F.grid_sample(picture[chosen], grid, padding_mode="reflection", align_corners=False)
     return picture.index_copy(0, chosen, moved)
+
+
+def quarter_turn(picture: Tensor, share: float) -> Tensor:
+    """Turn a `share` of the square pictures onto one side or the other, with no resampling."""
+    chosen = Draws(len(picture), picture.device).some(share)
+    turned = picture[chosen].transpose(2, 3)
+    turned = torch.where(Draws(len(chosen), picture.device).chance(0.5), turned, turned.flip(3))
+    return picture.index_copy(0, chosen, turned)
+
+
+def dusk(draw: Draws, share: float) -> Tensor:
+    """Return gains (N, 3, 1, 1): for a `share` of the pictures, the dim blue light of dusk."""
+    blue = draw.uniform(-0.05, 0.2)
+    gain = draw.uniform(0.18, 0.65) * torch.cat([-blue, 0 * blue, blue], 1).exp()
+    return torch.where(draw.chance(share), gain, 1)
+
+
+def defocus(picture: Tensor, chosen: Tensor, least: float, most: float) -> Tensor:
+    """Blur the `chosen` pictures by a deviation between these many pixels."""
+    draw = Draws(len(chosen), picture.device)
+    deviation, boxy = draw.log_uniform(least, most), draw.chance(0.3)
+
+    def kernels(side: int) -> Tensor:
+        index = torch.arange(side, device=picture.device)
+        distance = (index - index[:, None]).abs() / (deviation * draw.normal(0.08).exp())
+        box = ((math.sqrt(3) - distance) * deviation + 0.5).clamp(0, 1)
+        weights = torch.where(boxy, box, (-distance.clamp(max=6).square() / 2).exp())
+        return weights / weights.sum(3, keepdim=True)
+
+    blurred = kernels(picture.shape[2]) @ picture[chosen] @ kernels(picture.shape[3]).mT
+    return picture.index_copy(0, chosen, blurred)
 
 
 def recolour(picture: Tensor) -> Tensor:

@@ -2,9 +2,12 @@
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.synthesis.draws import Draws
 
 WORKING_SIDE = 256
 
@@ -29,6 +32,14 @@ def plausible_depth(rgb: Pixels) -> Pixels:
         depth[row] = depth[row + 1] + reset[row] * (ground[row] - depth[row + 1])
     depth = np.where(sky, 1, _spread(0.7 * depth + 0.3 * ground[:, None], lab))
     return cv2.resize((255 * depth).astype(np.uint8), rgb.shape[1::-1]).astype(np.uint8)
+
+
+def seen_from_above(photos: Tensor) -> Tensor:
+    """Give most of (N, 4, H, W) the depth of flat ground, straight below or at a slant."""
+    draw = Draws(len(photos), photos.device)
+    rows, _ = draw.axes((photos.shape[2], photos.shape[3]))
+    ground = 0.55 - draw.uniform(0, 0.9) * draw.chance(0.6) * rows / photos.shape[2]
+    return torch.cat([photos[:, :3], torch.where(draw.chance(0.65), ground, photos[:, 3:])], 1)
 
 
 def _sky(lab: NDArray[np.float32]) -> NDArray[np.bool_]:

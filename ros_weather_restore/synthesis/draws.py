@@ -39,8 +39,9 @@ class Draws:
     def field(self, size: tuple[int, int], cells: int) -> Tensor:
         """Draw a smooth (N, 1, *size) map of about unit deviation, with `cells` bumps a side."""
         coarse = torch.randn(self.count, 1, cells, cells, device=self.device)
-        smooth = F.interpolate(coarse, (4 * cells, 4 * cells), mode="bicubic", align_corners=True)
-        return F.interpolate(smooth, size, mode="bilinear", align_corners=True)
+        if 4 * cells < max(size):  # Bumps of more than a few pixels would show their corners.
+            coarse = F.interpolate(coarse, 4 * cells, mode="bicubic", align_corners=True)
+        return F.interpolate(coarse, size, mode="bilinear", align_corners=True)
 
     def axes(self, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
         """Return the rows (H, 1) and the columns (W,) as offsets from the centre, in pixels."""

@@ -1,21 +1,21 @@
-"""Haze by Koschmieder's law: thin and white, deep tinted fog, and thick uneven banks."""
+"""Haze by Koschmieder's law: thin and white, deep tinted fog, thick banks, and dust."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ros_weather_restore.networks.dehazer import tone_curve
+from ros_weather_restore.imaging.tone import tone_curve
 from ros_weather_restore.synthesis.draws import Draws
 
 # Where t is below this, the target keeps some veil: an 8-bit camera holds no more of the scene.
 RECOVERABLE = 0.14
 # In a thick bank nothing else can be seen, so fainter traces are worth their noise.
 RECOVERABLE_IN_BANKS = 0.06
+DUST_SHARE = 0.08
 
 
-@dataclass(frozen=True)
-class Hazy:
+class Hazy(NamedTuple):
     """A hazy batch and its best restoration (N, 3, H, W), and t (N, 1, H, W); all in [0, 1]."""
 
     picture: Tensor
@@ -43,7 +43,10 @@ def add_haze(clear: Tensor, depth: Tensor, present: Tensor, thin_share: float = 
     blue = draw.normal(1) + 0.4
     tint = torch.cat([-blue, 0 * blue, blue], 1) + draw.normal(0.3, 3)
     cast = torch.where(bank, draw.uniform(0.01, 0.14), draw.log_uniform(0.01, 0.12))
-    tint = (tint * torch.where(thin, 0.02 * draw.chance(0.3), cast)).exp()
+    tint = tint * torch.where(thin, 0.02 * draw.chance(0.3), cast * draw.chance(0.8))
+    ochre = draw.uniform(0.08, 0.35)
+    dust = torch.cat([0.6 * ochre, 0 * ochre, -draw.uniform(0.9, 1.8) * ochre], 1)
+    tint = torch.where(draw.chance(DUST_SHARE) & ~thin, dust, tint).exp()
     glow = draw.field(size, 3) - draw.uniform(0, 3) * draw.axes(size)[0] / size[0]
     airlight = (level * tint * (1 + glow * ~thin * draw.uniform(0, 0.08))).clamp(0.05, 1)
     dimming = torch.where(thin, 1, draw.uniform(0.9, 1.4) / level.sqrt() / tint)
@@ -54,6 +57,18 @@ def add_haze(clear: Tensor, depth: Tensor, present: Tensor, thin_share: float = 
     mixed = torch.lerp(airlight**gamma, scene**gamma, transmission ** (1 / gamma)) ** (1 / gamma)
     left = (transmission / torch.where(bank, RECOVERABLE_IN_BANKS, RECOVERABLE)).clamp(max=1)
     return Hazy(mixed, tone_curve(torch.lerp(airlight, scene, left), dimming), transmission)
+
+
+def add_even_veil(clear: Tensor) -> Hazy:
+    """Put one t over each whole picture, from a trace to a half: inside a cloud, or high above."""
+    draw = Draws(len(clear), clear.device)
+    transmission = torch.where(draw.chance(0.1), 0, draw.log_uniform(0.012, 0.5))
+    glow = draw.field((clear.shape[2], clear.shape[3]), 3) * draw.uniform(-0.04, 0.04).relu()
+    cast = draw.normal(0.015, 3) * draw.chance(0.6)
+    airlight = (draw.uniform(0.5, 1) * (1 + glow + cast)).clamp(max=1)
+    target = torch.lerp(airlight, clear, (transmission / RECOVERABLE).clamp(max=1))
+    picture = torch.lerp(airlight, clear, transmission)
+    return Hazy(picture, target, transmission.expand_as(glow))
 
 
 def _distance(depth: Tensor, draw: Draws) -> Tensor:

@@ -45,10 +45,12 @@ def intensity(layer: Tensor, kind: str) -> Tensor:
     return 1 - (-layer.square().mean((1, 2, 3)).sqrt() / INTENSITY_SCALE[kind]).exp()
 
 
-def add_rain(picture: Tensor, atlas: Atlas, present: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the rainy pictures and their streak layers."""
+def add_rain(
+    picture: Tensor, atlas: Atlas, present: Tensor, slanted_share: float = 0.04
+) -> tuple[Tensor, Tensor]:
+    """Return the rainy pictures and their streak layers. In `slanted_share`, rain falls any way."""
     draw, size = Draws(len(picture), picture.device), (picture.shape[2], picture.shape[3])
-    angle = torch.where(draw.chance(0.04), draw.uniform(-1.5, 1.5), draw.normal(0.25))
+    angle = torch.where(draw.chance(slanted_share), draw.uniform(-1.5, 1.5), draw.normal(0.25))
     zoom = torch.where(draw.chance(0.1), draw.uniform(1.2, 2.4), draw.log_uniform(0.6, 1.2))
     sharp = draw.chance(0.3)  # Resampling softens a streak, so some are taken as they are.
     angle, zoom = angle * ~sharp, torch.where(sharp, 1, zoom)

@@ -1,6 +1,6 @@
-"""Fine-tuning on one camera's clear footage."""
+"""Fine-tuning on one camera's footage."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
@@ -8,17 +8,23 @@ from torch import Tensor
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
-from ros_weather_restore.training.data import bounded
-from ros_weather_restore.training.material import Material
+from ros_weather_restore.result import KINDS
+from ros_weather_restore.training.dataset import Dataset
+from ros_weather_restore.training.photos import Photos, bounded
 from ros_weather_restore.training.tasks import make_task
 from ros_weather_restore.training.tasks.base import Task
-from ros_weather_restore.training.tasks.classifier import ClassifierTask
+from ros_weather_restore.training.tasks.classifier import CALIBRATION_ROUNDS, ClassifierTask
 
 MOST_FRAMES = 300
 FEWEST_FRAMES = 10
 # The last fifth is set aside, after a gap, since neighbouring frames are all but the same.
 TRAINED_SHARE, ASIDE_SHARE = 0.72, 0.2
-ANCHOR = 0.3
+# How hard the head is held to where it started: less so when there is real weather to learn.
+ANCHOR, ANCHOR_WITH_WEATHER = 0.3, 0.02
+# False alarms are no reason to refuse a head while they stay below this share.
+FEW_FALSE_ALARMS = 0.05
+# In logits. Beyond this, quiet on one camera would cost weather that no footage showed.
+MOST_RISE = 1.0
 
 
 def stretches(frames: Iterable[Pixels], most: int, name: str) -> tuple[list[Pixels], list[Pixels]]:
@@ -35,36 +41,50 @@ def stretches(frames: Iterable[Pixels], most: int, name: str) -> tuple[list[Pixe
     return kept[: int(TRAINED_SHARE * len(kept))], kept[-int(ASIDE_SHARE * len(kept)) :]
 
 
-class HeadTask(ClassifierTask):
-    """Moves only the classifier's head, and not far: the footage shows it no real weather."""
+def as_photos(frames: Mapping[str, list[Pixels]]) -> Photos:
+    """Return frames by their label as a training folder's photos."""
+    real = {kind: frames[kind] for kind in KINDS if kind in frames}
+    return Photos(frames["clear"], real=dict(real))
 
-    rate = 2e-3
+
+class HeadTask(ClassifierTask):
+    """Moves only the classifier's head, and not far, so that it keeps the weather that it knows."""
+
+    rate = 1e-2
     from_scratch = False
 
     def __init__(self, models: str, device: torch.device) -> None:
         super().__init__()
         weights.load(self.module, self.name, models).to(device)
-        self._head = list(self.module.get_submodule("head").requires_grad_(True).parameters())
+        self._head = list(self.module.head.requires_grad_(True).parameters())
         self._start = [each.detach().clone() for each in self._head]
 
     def begin_training(self) -> None:
         self.eval()
 
-    def loss(self, material: Material) -> Tensor:
+    def loss(self, dataset: Dataset) -> Tensor:
         drift = [
             (now - then).square().sum() for now, then in zip(self._head, self._start, strict=True)
         ]
-        return super().loss(material) + ANCHOR * torch.stack(drift).sum()
+        anchor = ANCHOR_WITH_WEATHER if dataset.photos.real else ANCHOR
+        return super().loss(dataset) + anchor * torch.stack(drift).sum()
+
+    def calibrate(self, validation: Dataset, batches: int) -> None:
+        """Keep the scale, which one camera's few scenes cannot judge. Thresholds only rise."""
+        quiet = self.quiet_thresholds(validation, CALIBRATION_ROUNDS * batches // 4)
+        before = self.module.thresholds
+        before.copy_(quiet.clamp(before, before + MOST_RISE))
 
     def improved(self, before: dict[str, float], after: dict[str, float]) -> bool:
-        return super().improved(before, after) and after["false alarms"] <= before["false alarms"]
+        allowed = max(before["false alarms"], FEW_FALSE_ALARMS)
+        return super().improved(before, after) and after["false alarms"] <= allowed
 
 
-def adaptation_tasks(names: Iterable[str], material: Material, models: str) -> list[Task]:
+def adaptation_tasks(names: Iterable[str], dataset: Dataset, models: str) -> list[Task]:
     """Return tasks that start from the weights in use."""
     return [
-        HeadTask(models, material.device)
+        HeadTask(models, dataset.device)
         if name == "classifier"
-        else make_task(name, material, weights.locate(name, models).parent)
+        else make_task(name, dataset, weights.locate(name, models).parent)
         for name in names
     ]

@@ -1,70 +1,37 @@
-"""From the classifier's outputs to a steady decision: smoothing, hysteresis and fades."""
+"""From the networks' readings to a steady decision: smoothing, hysteresis and fades."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ros_weather_restore.result import KINDS, Weather
+from ros_weather_restore.result import KINDS, UNKNOWN, Weather
+from ros_weather_restore.settings import ALLOWED_STAGES, Settings
+from ros_weather_restore.weather.clock import share_after
+from ros_weather_restore.weather.sight import Sight, SightTracker
 
-# In logits. An output fires above its threshold, and stops once it is HYSTERESIS below.
-THRESHOLDS = {"haze": 1.5, "rain": -1.0, "snow": -0.5}
+# In logits. A kind fires above its threshold, and stops once it is HYSTERESIS below: wide enough
+# that readings which scatter by 1.5 around the threshold change the label once at most.
 HYSTERESIS = 2.0
+# One odd frame counts for no more than this.
 LOGIT_LIMIT = 5.0
-# A stage that has barely fired acts gently, and in full from this far above its threshold.
+# Either end of `sensitivity` moves the thresholds by this much, which is 12 times the odds.
+SENSITIVITY_REACH = 2.5
+# A stage that has barely fired acts gently, and in full from CERTAIN above its threshold.
 GENTLEST = 0.25
 CERTAIN = 1.5
-
-SMOOTHING_SECONDS = 0.3
 FADE_SECONDS = 0.4
-JUMP_SECONDS = 2.0
-USUAL_INTERVAL = 1 / 30
-
-# In grey levels of the thumbnail. A stream must be RECOVERY times better to be usable again.
-DARKEST = 20.0
-FAINTEST_DETAIL = 1.2
-RECOVERY = 1.25
-# Low contrast with nothing this bright is night, and removing a veil would only darken it.
-DIMMEST_AIRLIGHT = 64.0
-TOO_DARK = "the scene is too dark to see in"
-TOO_DENSE = "the fog is too dense to see in"
+# Particles go first, since lifting the veil would amplify them.
+STAGE_ORDER = ("rain", "snow", "haze")
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One reading: logits and strengths in the order of KINDS, and the thumbnail's visibility."""
+    """One reading. The classifier's logits, strengths and thresholds are by kind of weather."""
 
-    logits: Sequence[float]
-    strengths: Sequence[float]
-    brightness: float
-    detail: float
-
-
-def share_after(seconds: float) -> float:
-    """Return how far a smoothed value moves toward a new one in this time."""
-    return 1 - math.exp(-seconds / SMOOTHING_SECONDS)
-
-
-class Clock:
-    """Turns stamps into intervals, whatever the stamps do."""
-
-    def __init__(self) -> None:
-        self._stamp: float | None = None
-        self._interval = USUAL_INTERVAL
-
-    def elapsed(self, stamp: float) -> float:
-        """Return the seconds since the last frame; infinity for the first, and after a jump.
-
-        A stamp that is zero, repeats or steps back a little counts as the last good interval.
-        """
-        previous = self._stamp
-        if previous is not None and (stamp == 0 or not math.isfinite(stamp)):
-            return self._interval
-        self._stamp = stamp
-        if previous is None or not abs(stamp - previous) <= JUMP_SECONDS:
-            return math.inf
-        if stamp > previous:
-            self._interval = stamp - previous
-        return self._interval
+    logits: Mapping[str, float]
+    strengths: Mapping[str, float]
+    thresholds: Mapping[str, float]
+    sight: Sight
 
 
 class Tracker:
@@ -72,53 +39,92 @@ class Tracker:
 
     def __init__(self) -> None:
         self._logits = dict.fromkeys(KINDS, 0.0)
+        self._margins = dict.fromkeys(KINDS, 0.0)  # how far each logit is over its threshold
         self._strengths = dict.fromkeys(KINDS, 0.0)
         self._firing = dict.fromkeys(KINDS, False)
         self._weights = dict.fromkeys(KINDS, 0.0)
         self._particles: str | None = None
-        self.unusable = ""
+        self._sight = SightTracker()
 
-    def observe(self, seen: Observation, elapsed: float, mode: str) -> None:
-        """Take in one reading, under the `weather` setting `mode`."""
-        share = share_after(elapsed)
-        for kind, logit, strength in zip(KINDS, seen.logits, seen.strengths, strict=True):
-            if kind == "haze" and seen.brightness < DIMMEST_AIRLIGHT:
-                logit, strength = -LOGIT_LIMIT, 0.0
-            limited = min(max(logit, -LOGIT_LIMIT), LOGIT_LIMIT)
+    def observe(
+        self, seen: Observation, elapsed: float, sensitivity: float = Settings.sensitivity
+    ) -> None:
+        """Take in one reading, `elapsed` seconds after the last."""
+        share, lowering = share_after(elapsed), SENSITIVITY_REACH * (2 * sensitivity - 1)
+        for kind in KINDS:
+            threshold = seen.thresholds[kind] - lowering
+            # The limits always leave room to fire in full, and to stop.
+            highest = max(LOGIT_LIMIT, threshold + HYSTERESIS)
+            lowest = min(-LOGIT_LIMIT, threshold - 2 * HYSTERESIS)
+            limited = min(max(seen.logits[kind], lowest), highest)
             self._logits[kind] += share * (limited - self._logits[kind])
-            self._strengths[kind] += share * (strength - self._strengths[kind])
-            self._firing[kind] = self._standing(kind, self._firing[kind]) > 0
+            self._strengths[kind] += share * (seen.strengths[kind] - self._strengths[kind])
+            self._margins[kind] = self._logits[kind] - threshold
+            self._firing[kind] = self._margin(kind, holding=self._firing[kind]) > 0
         falling = [kind for kind in ("rain", "snow") if self._firing[kind]]
         self._particles = max(
-            falling, key=lambda kind: self._standing(kind, kind == self._particles), default=None
+            falling, key=lambda kind: self._margin(kind, kind == self._particles), default=None
         )
-        margin = RECOVERY if self.unusable else 1
-        foggy = self._firing["haze"] or mode == "haze"
-        dense = foggy and seen.detail < FAINTEST_DETAIL * margin
-        self.unusable = TOO_DARK if seen.brightness < DARKEST * margin else TOO_DENSE * dense
+        self._sight.observe(seen.sight, share)
 
-    def _standing(self, kind: str, holding: bool) -> float:
-        return self._logits[kind] - THRESHOLDS[kind] + HYSTERESIS * holding
+    def _margin(self, kind: str, holding: bool) -> float:
+        if holding:
+            return self._margins[kind] + HYSTERESIS
+        return self._margins[kind]
+
+    @property
+    def unusable(self) -> str:
+        """Why nothing can be made out, or "" if something can."""
+        return self._sight.unusable
 
     @property
     def weather(self) -> Weather:
-        """The label and the three diagnostics."""
-        label = self._particles or ("haze" if self._firing["haze"] else "clear")
+        """The label and the diagnostics."""
+        label = self._label()
+        return Weather(
+            label,
+            self._probability(label),
+            haze_density=self._strengths["haze"],
+            rain_intensity=self._strengths["rain"],
+            snow_intensity=self._strengths["snow"],
+            visibility=self._sight.visibility,
+        )
+
+    def _label(self) -> str:
+        if self._particles:
+            return self._particles
+        if self._firing["haze"]:
+            return "haze"
+        # To see nothing is not to see clear air.
+        return UNKNOWN if self.unusable else "clear"
+
+    def _probability(self, label: str) -> float:
+        """Return the label's share of the odds. Rain and snow exclude each other, and beat haze."""
+        if label == UNKNOWN:
+            return 0.0
         odds = {kind: math.exp(logit) for kind, logit in self._logits.items()}
-        confidence = odds.get(label, 1) / (1 + odds.get(label, max(odds.values())))
-        return Weather(label, confidence, *self._strengths.values())
+        all_cases = 1 + odds["rain"] + odds["snow"]
+        if label in ("rain", "snow"):
+            return odds[label] / all_cases
+        hazy = odds["haze"] / (1 + odds["haze"])
+        return (hazy if label == "haze" else 1 - hazy) / all_cases
 
     def stages(self, mode: str, elapsed: float) -> dict[str, float]:
-        """Return the stages to run, in order, each with its weight in (0, 1]."""
-        fired = {"haze" if self._firing["haze"] else None}
-        if mode == "auto":
-            fired.add(self._particles)
-        for kind in KINDS:
-            certainty = min(1, max(GENTLEST, self._standing(kind, False) / CERTAIN))
-            goal = 0 if self.unusable else 1 if kind == mode else certainty * (kind in fired)
-            most, weight = elapsed / FADE_SECONDS, self._weights[kind]
-            self._weights[kind] = min(max(goal, weight - most), weight + most)
-            if mode not in ("auto", kind) and (mode == "off" or kind != "haze"):
+        """Return the stages to run under the `weather` setting `mode`, with weights in (0, 1]."""
+        most = elapsed / FADE_SECONDS
+        for kind, weight in self._weights.items():
+            if kind in ALLOWED_STAGES[mode]:
+                target = self._target_weight(kind, mode)
+                self._weights[kind] = min(max(target, weight - most), weight + most)
+            else:
                 self._weights[kind] = 0  # The user ruled it out, and that takes no fade.
-        order = ("rain", "snow", "haze")
-        return {kind: self._weights[kind] for kind in order if self._weights[kind] > 1e-6}
+        return {kind: self._weights[kind] for kind in STAGE_ORDER if self._weights[kind] > 1e-6}
+
+    def _target_weight(self, kind: str, mode: str) -> float:
+        if self.unusable:
+            return 0.0
+        if kind == mode:  # The user named this weather.
+            return 1.0
+        if kind == self._particles or (kind == "haze" and self._firing["haze"]):
+            return min(1, max(GENTLEST, self._margins[kind] / CERTAIN))
+        return 0.0

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
 from ros_weather_restore.backends.cpu.bands import Bands
-from ros_weather_restore.networks.dehazer import MAP_CHANNELS, THUMBNAIL
 from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
+from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL
 
 
 @dataclass(frozen=True)

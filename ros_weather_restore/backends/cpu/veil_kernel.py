@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from ros_weather_restore.backends.cpu.jit import Floats, f32, kernel
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.imaging.priors import TRANSMISSION_FLOOR
-from ros_weather_restore.networks.dehazer import AIRLIGHT, APPLIED, DETAIL_FLOOR, GUIDE, SLOPE, TONE
+from ros_weather_restore.networks.dehazer import DETAIL_FLOOR
+from ros_weather_restore.networks.veil_maps import AIRLIGHT, APPLIED, GUIDE, SLOPE, TONE
 
 
 @kernel

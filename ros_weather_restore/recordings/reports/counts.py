@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from ros_weather_restore.result import Result
+from ros_weather_restore.result import UNKNOWN, Result
 
 RESTORED, CLEAR, UNUSABLE = "restored", "clear", "unusable"
-UNKNOWN, LEFT_IN_WEATHER = "unknown", "left in weather"
+LEFT_IN_WEATHER = "left in weather"
 
 
 class FrameCounts:

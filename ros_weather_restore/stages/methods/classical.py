@@ -21,7 +21,7 @@ from ros_weather_restore.imaging.refinement import (
     within,
 )
 from ros_weather_restore.networks.base import to_bytes
-from ros_weather_restore.networks.dehazer import THUMBNAIL
+from ros_weather_restore.networks.veil_maps import THUMBNAIL
 from ros_weather_restore.stages.base import SmoothedStage, Stage
 from ros_weather_restore.stages.methods.network import as_frame, as_picture
 

@@ -6,7 +6,8 @@ from torch import Tensor
 from ros_weather_restore.imaging import priors
 from ros_weather_restore.imaging.refinement import resized
 from ros_weather_restore.networks.base import Graph
-from ros_weather_restore.networks.dehazer import THUMBNAIL, VeilPrior
+from ros_weather_restore.networks.dehazer import VeilPrior
+from ros_weather_restore.networks.veil_maps import THUMBNAIL
 
 # The prior takes all sky for dense haze, and here no network corrects that.
 FLOOR = 0.4

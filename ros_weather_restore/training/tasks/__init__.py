@@ -6,20 +6,29 @@ from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
-from ros_weather_restore.training.material import Material
+from ros_weather_restore.training.dataset import Dataset
 from ros_weather_restore.training.tasks.backbone import load_backbone
 from ros_weather_restore.training.tasks.base import Task
 from ros_weather_restore.training.tasks.classifier import ClassifierTask
 from ros_weather_restore.training.tasks.haze import HazeTask
 from ros_weather_restore.training.tasks.particles import ParticleTask
 from ros_weather_restore.training.tasks.published import PublishedTask
+from ros_weather_restore.training.tasks.visibility import VisibilityTask
 
-OURS = ("classifier", "haze", "rain_fast", "snow_fast", "rain_quality", "snow_quality")
+OURS = (
+    "classifier",
+    "visibility",
+    "haze",
+    "rain_fast",
+    "snow_fast",
+    "rain_quality",
+    "snow_quality",
+)
 ABLATION = "haze_without_prior"
 NAMES = (*OURS, *NETWORKS, ABLATION)
 
 
-def make_task(name: str, material: Material, start: Path | None) -> Task:
+def make_task(name: str, dataset: Dataset, start: Path | None) -> Task:
     """Return the named task, with the weights in `start` if that folder has them.
 
     A quality-tier network in `start` also teaches its kind on the real photos.
@@ -31,6 +40,8 @@ def make_task(name: str, material: Material, start: Path | None) -> Task:
     task: Task
     if name == "classifier":
         task = ClassifierTask()
+    elif name == "visibility":
+        task = VisibilityTask()
     elif name in ("haze", ABLATION):
         task = HazeTask(name, prior=name != ABLATION)
     elif name in NETWORKS:
@@ -38,13 +49,15 @@ def make_task(name: str, material: Material, start: Path | None) -> Task:
     else:
         kind, tier = name.split("_")
         task, teacher = ParticleTask(kind, tier), None
-        if kind in material.photos.real and in_start(f"{kind}_quality"):
+        if kind in dataset.photos.real and in_start(f"{kind}_quality"):
             teacher = weights.load(ParticleRemover("quality"), f"{kind}_quality", str(start))
-        task.add_pairs(material, teacher)
+        task.add_pairs(dataset, teacher)
 
     if in_start(name):
         weights.load(task.module, name, str(start)).requires_grad_(True)
         task.from_scratch = False
+        if isinstance(task.module, Classifier):
+            task.module.encoder.wake_levels()
     elif isinstance(task.module, Classifier):
         load_backbone(task.module.encoder.backbone)
     return task

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.networks.base import cpu_has_bfloat16
-from ros_weather_restore.training.material import Material
+from ros_weather_restore.training.dataset import Dataset
 
 
 class Task(nn.Module):
@@ -18,13 +18,16 @@ class Task(nn.Module):
         super().__init__()
         self.name, self.module = name, module
 
-    def loss(self, material: Material) -> Tensor:
+    def loss(self, dataset: Dataset) -> Tensor:
         """Draw a batch and return its loss, without reading any value back to the host."""
         raise NotImplementedError
 
-    def scores(self, material: Material) -> dict[str, Tensor]:
+    def scores(self, dataset: Dataset) -> dict[str, Tensor]:
         """Draw a batch and return its scores. The first decides, and more is better."""
         raise NotImplementedError
+
+    def calibrate(self, validation: Dataset, batches: int) -> None:
+        """Fit whatever the network keeps that gradients do not, at the end of training."""
 
     def improved(self, before: dict[str, float], after: dict[str, float]) -> bool:
         """Whether the trained weights should replace those that training started from."""
@@ -39,14 +42,14 @@ class Task(nn.Module):
         self.train()
 
 
-def batch_size(material: Material, on_cpu: int, on_gpu: int) -> int:
+def batch_size(dataset: Dataset, on_cpu: int, on_gpu: int) -> int:
     """Choose by the device."""
-    return on_gpu if material.device.type == "cuda" else on_cpu
+    return on_gpu if dataset.device.type == "cuda" else on_cpu
 
 
-def mixed_precision(material: Material) -> torch.autocast:
+def mixed_precision(dataset: Dataset) -> torch.autocast:
     """Run convolutions in bfloat16 where the hardware has it."""
-    device = material.device.type
+    device = dataset.device.type
     native = device == "cuda" or cpu_has_bfloat16()
     return torch.autocast(device, torch.bfloat16, enabled=native, cache_enabled=False)
 

@@ -1,160 +1,117 @@
 """Train the classifier on real photos' labels, and on synthetic weather's labels and strengths."""
 
-import math
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ros_weather_restore.networks.classifier import CROPS, VIEW, Classifier
+from ros_weather_restore.networks.classifier import CROPS, Classifier
 from ros_weather_restore.result import KINDS
-from ros_weather_restore.synthesis import camera
-from ros_weather_restore.synthesis.draws import Draws
-from ros_weather_restore.synthesis.haze import add_haze
-from ros_weather_restore.synthesis.objects import add_objects
-from ros_weather_restore.synthesis.particles import add_rain, add_snow, intensity
-from ros_weather_restore.training.material import CANVAS, Material
-from ros_weather_restore.training.tasks.base import Task, as_frames, batch_size, mixed_precision
+from ros_weather_restore.training.calibration import platt_scaling, quiet_thresholds
+from ros_weather_restore.training.dataset import Dataset
+from ros_weather_restore.training.labelled import (
+    REAL,
+    UNKNOWN,
+    Labelled,
+    real_weather,
+    recorded_views,
+    synthetic_weather,
+    thumbnail_batch,
+)
+from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
 
-# How many of each source go into one round of a batch. The first two get synthetic weather.
-SOURCES = {"scenes": 7, "clear": 3, "haze": 3, "rain": 2, "snow": 1}
-# Synthetic weather is absent below the first strength and present above the second. Clear
-# photos have some veil of their own, so thin haze can be told from them only by rote.
-DOUBTFUL = {"haze": (0.14, 0.28), "rain": (0.01, 0.1), "snow": (0.01, 0.12)}
-# The shares of a synthetic batch that get each kind. No picture gets both rain and snow.
-SHARES = {"haze": 0.4, "rain": 0.2, "snow": 0.2}
-UNKNOWN = -1.0
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Pictures (N, 3, *CANVAS), with presence and strength (N, 3); UNKNOWN where not known."""
-
-    pictures: Tensor
-    present: Tensor
-    strength: Tensor
-
-
-def _photos(material: Material, source: str, count: int) -> Tensor:
-    return camera.reframe(material.canvases[source].crops(count, CANVAS), 0.4)
-
-
-def _presence(strength: Tensor, kind: str) -> Tensor:
-    absent, present = DOUBTFUL[kind]
-    return torch.where(strength > present, 1, (strength > absent) * UNKNOWN)
-
-
-def _with_particles(pictures: Tensor, material: Material, scale: float) -> tuple[Tensor, Tensor]:
-    """Add rain to some pictures and snow to others; return them and the intensities (N, 2)."""
-    count, device = len(pictures), pictures.device
-    free, strength = Draws(count, device).some(1), torch.zeros(2, count, device=device)
-    for row, (kind, add, atlas) in enumerate(
-        [("rain", add_rain, material.streaks), ("snow", add_snow, material.flakes)]
-    ):
-        # Only whole pictures can be chosen, so chance makes up the share.
-        expected = scale * SHARES[kind] * count
-        chosen, free = free[: math.ceil(expected)], free[math.ceil(expected) :]
-        if len(chosen):
-            present = Draws(len(chosen), device).chance(expected / len(chosen))
-            spoiled, layer = add(pictures[chosen], atlas, present)
-            pictures = pictures.index_copy(0, chosen, spoiled)
-            strength[row].index_copy_(0, chosen, intensity(layer, kind))
-    return pictures, strength.T
-
-
-def _synthetic(material: Material, photos: Tensor, scale: float = 1) -> Labelled:
-    """Put weather over `scale` times its usual share of the clear photos, which carry depth."""
-    photo, depth = photos.split(3, 1)
-    pictures, _ = add_objects(camera.vary_scene(photo), 0.15)
-    density = torch.zeros(len(photos), device=material.device)
-    if scale:
-        chosen = Draws(len(photos), material.device).some(scale * SHARES["haze"])
-        everywhere = Draws(len(chosen), material.device).chance(1)
-        hazy = add_haze(camera.recolour(pictures[chosen]), depth[chosen], everywhere, 0.65)
-        pictures = pictures.index_copy(0, chosen, hazy.picture)
-        density.index_copy_(0, chosen, 1 - hazy.transmission.mean((1, 2, 3)))
-    pictures, intensities = _with_particles(pictures, material, scale)
-    strength = torch.cat([density[:, None], intensities], 1)
-    present = [_presence(*each) for each in zip(strength.T, KINDS, strict=True)]
-    return Labelled(pictures, torch.stack(present, 1), strength)
-
-
-def _real(material: Material, label: str, count: int) -> Labelled:
-    """Real weather has no known strength, and real rain and snow may or may not bring a veil."""
-    photos = camera.vary_scene(_photos(material, label, count), 0.8)
-    present = torch.zeros(count, len(KINDS), device=material.device)
-    present[:, 0].fill_(UNKNOWN)
-    present[:, KINDS.index(label)].fill_(1)
-    strength = torch.where(present == 0, 0, UNKNOWN)
-    if label == "haze":
-        # Synthetic particles over real fog teach what a veil does not change.
-        photos, strength[:, 1:] = _with_particles(photos, material, 0.6)
-        for column, kind in enumerate(KINDS[1:], 1):
-            present[:, column] = _presence(strength[:, column] / 2, kind)
-    return Labelled(photos, present, strength)
-
-
-def _views(pictures: Tensor, crops: int) -> Tensor:
-    """Record the canvases as cameras of all qualities would, and cut the classifier's views."""
-    count, device = len(pictures), pictures.device
-    pictures = camera.refocus(pictures, 0.5, 0, 1)
-    pictures = camera.record(pictures + camera.sensor_noise(pictures, 0.25), 0.5, 20)
-    thumbnails = F.avg_pool2d(pictures, CANVAS[0] // VIEW).unsqueeze(1)
-    tiles = pictures.unfold(2, VIEW, VIEW).unfold(3, VIEW, VIEW).flatten(2, 3).transpose(1, 2)
-    chosen = torch.rand(tiles.shape[:2], device=device).argsort(1)[:, :crops]
-    views = torch.cat([thumbnails, tiles[torch.arange(count, device=device)[:, None], chosen]], 1)
-    return as_frames(views.flatten(0, 1)).unflatten(0, (count, -1))
+# One round of a batch has this many clear scenes, some of them under synthetic weather.
+SCENES = 10
+# Haze shows in a thumbnail alone, which costs a sixth as much to make and to learn from.
+THUMBNAILS = 32
+# Calibration draws this many rounds for each batch that validation scores.
+CALIBRATION_ROUNDS = 10
 
 
 class ClassifierTask(Task):
     """Cross-entropy on presence, and the error of each strength."""
 
-    rate = 1.5e-3
+    module: Classifier
+    rate = 1.2e-3
 
     def __init__(self) -> None:
         super().__init__("classifier", Classifier())
 
     def pretrained(self) -> list[nn.Parameter]:
-        return list(self.module.get_submodule("encoder.backbone").parameters())
+        return list(self.module.encoder.backbone.parameters())
 
     def begin_training(self) -> None:
         self.train()
-        self.module.get_submodule("encoder.backbone").eval()  # It keeps ImageNet's statistics.
+        backbone = self.module.encoder.backbone.eval()  # It keeps ImageNet's statistics.
+        # On a CPU, the gradients of these few weights would take a third of a step.
+        depthwise = [m for m in backbone.modules() if isinstance(m, nn.Conv2d) and m.groups > 1]
+        for layer in (backbone.stem, backbone.blocks[0], *depthwise):
+            layer.requires_grad_(False)
 
-    def _logits(self, parts: list[Labelled], material: Material, crops: int = CROPS) -> Tensor:
-        views = _views(torch.cat([part.pictures for part in parts]), crops)
-        if material.device.type == "cpu":  # Its depthwise gradients are slower in bfloat16.
-            return self.module(views)
-        with mixed_precision(material):
-            return self.module(views).float()
+    def _encode(self, dataset: Dataset, views: Tensor) -> Tensor:
+        if dataset.device.type == "cpu":  # Its depthwise gradients are slower in bfloat16.
+            return self.module.encoder(views)
+        with mixed_precision(dataset):
+            return self.module.encoder(views)
 
-    def loss(self, material: Material) -> Tensor:
-        rounds = batch_size(material, 1, 3)
-        counts = {name: rounds * SOURCES[name] for name in material.canvases}
-        clear = [_photos(material, name, counts[name]) for name in counts if name not in KINDS]
-        parts = [_synthetic(material, torch.cat(clear))]
-        parts += [_real(material, name, counts[name]) for name in counts if name in KINDS]
-        logits = self._logits(parts, material, batch_size(material, CROPS // 2, CROPS))
-        present = torch.cat([part.present for part in parts])
-        strength = torch.cat([part.strength for part in parts])
-        smoothed = present.clamp(0.004, 0.985)
-        wrong = F.binary_cross_entropy_with_logits(logits[:, 0], smoothed, reduction="none")
-        off = F.smooth_l1_loss(logits[:, 1].sigmoid(), strength, reduction="none", beta=0.03)
-        return (wrong * (present >= 0) + 4 * off * (strength >= 0)).mean()
+    def logits(self, dataset: Dataset, pictures: Tensor, crops: int = CROPS) -> Tensor:
+        """Return (N, 2, 3) for canvases, as some camera would record them."""
+        views = recorded_views(dataset, pictures, crops)
+        features = self._encode(dataset, views.flatten(0, 1))
+        return self.module.judge(features.unflatten(0, views.shape[:2]))
 
-    def scores(self, material: Material) -> dict[str, Tensor]:
-        count = batch_size(material, 8, 32)
+    def _batch(self, dataset: Dataset, rounds: int) -> Labelled:
+        parts = [synthetic_weather(dataset, rounds * SCENES)]
+        for source, (count, _) in REAL.items():
+            if source in dataset.sources:
+                parts.append(real_weather(dataset, source, rounds * count))
+        return Labelled(*map(torch.cat, zip(*parts, strict=True)))
+
+    def loss(self, dataset: Dataset) -> Tensor:
+        rounds = batch_size(dataset, 1, 4)
+        batch, hazy = self._batch(dataset, rounds), thumbnail_batch(dataset, rounds * THUMBNAILS)
+        logits = self.logits(dataset, batch.pictures, batch_size(dataset, CROPS // 2, CROPS))
+        # The head is shown these with one crop whose features are all zero.
+        features = F.pad(self._encode(dataset, hazy.pictures)[:, None], (0, 0, 0, 0, 0, 1))
+        haze_logits = self.module.judge(features)[:, :, KINDS.index("haze")]
+        return _misfit(logits, batch) + 0.6 * _misfit(haze_logits, hazy)
+
+    def calibrate(self, validation: Dataset, batches: int) -> None:
+        """Scale the presence logits to log odds, and set the thresholds: even odds at the least."""
+        rounds = CALIBRATION_ROUNDS * batches
+        drawn = [self._batch(validation, 1) for _ in range(rounds)]
+        logits = torch.cat([self.logits(validation, each.pictures)[:, 0] for each in drawn]).cpu()
+        present = torch.cat([each.present for each in drawn]).cpu()
+        for column in range(len(KINDS)):
+            known = present[:, column] != UNKNOWN
+            scale, offset = platt_scaling(logits[known, column], present[known, column] > 0)
+            self.module.rescale_presence(column, scale, offset)
+        self.module.thresholds.copy_(self.quiet_thresholds(validation, rounds).clamp(min=0))
+
+    def quiet_thresholds(self, validation: Dataset, rounds: int) -> Tensor:
+        """Return the lowest thresholds that the clear photos allow."""
+        clear = (synthetic_weather(validation, SCENES, 0).pictures for _ in range(rounds))
+        return quiet_thresholds(torch.cat([self.logits(validation, each)[:, 0] for each in clear]))
+
+    def scores(self, dataset: Dataset) -> dict[str, Tensor]:
+        count = batch_size(dataset, 10, 32)
         parts = {
-            "synthetic": _synthetic(material, _photos(material, "scenes", count), 2),
-            "clear": _synthetic(material, _photos(material, "scenes", count), 0),
+            "synthetic": synthetic_weather(dataset, count, 2),
+            "clear": synthetic_weather(dataset, count, 0),
         }
-        if "clear" in material.canvases:
-            parts["look-alike"] = _synthetic(material, _photos(material, "clear", count), 0)
-        parts |= {kind: _real(material, kind, count) for kind in KINDS if kind in material.canvases}
+        parts |= {
+            name: real_weather(dataset, name, count) for name in REAL if name in dataset.sources
+        }
         right = {}
         for name, part in parts.items():
-            fired = self._logits([part], material)[:, 0] > 0
+            fired = self.logits(dataset, part.pictures)[:, 0] > self.module.thresholds
             right[name] = ((fired == (part.present > 0)) | (part.present < 0)).all(1).float().mean()
         accuracy = torch.stack(list(right.values())).mean()
         return {"accuracy": accuracy, "false alarms": 1 - right.pop("clear"), **right}
+
+
+def _misfit(logits: Tensor, truth: Labelled) -> Tensor:
+    presence, strength = logits.unbind(1)
+    smoothed = truth.present.clamp(0.003, 0.99)
+    wrong = F.binary_cross_entropy_with_logits(presence, smoothed, reduction="none")
+    off = F.smooth_l1_loss(strength.sigmoid(), truth.strength, reduction="none", beta=0.06)
+    return (wrong * (truth.present != UNKNOWN) + 4 * off * (truth.strength != UNKNOWN)).mean()

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ros_weather_restore.imaging.priors import dark_channel, guided_coefficients, luminance
-from ros_weather_restore.networks.dehazer import APPLIED, GUIDE, SLOPE, low_band
+from ros_weather_restore.imaging.tone import low_band
+from ros_weather_restore.networks.veil_maps import VeilMaps
 
 # The RMS of `_detail` in a textured region of a clear photo, and the most that fog's is raised.
 CLEAR_DETAIL = 0.025
@@ -21,6 +22,14 @@ def paired_loss(output: Tensor, target: Tensor) -> Tensor:
     gradient = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
     extreme = (_extreme_channel(output) - _extreme_channel(target)).abs().mean()
     return 0.5 * rms + 0.25 * dual_scale + 0.7 * gradient + 0.1 * extreme
+
+
+def dark_rims(output: Tensor, target: Tensor, transmission: Tensor) -> Tensor:
+    """Return how much too dark the output is where t changes fast, as at the edge of a cloud."""
+    cell = output.shape[2] // 24
+    coarse = F.avg_pool2d(transmission, cell)
+    change = F.max_pool2d(coarse, 3, 1, 1) + F.max_pool2d(-coarse, 3, 1, 1)
+    return (change * F.avg_pool2d(luminance(target - output), cell).relu()).mean()
 
 
 def _extreme_channel(picture: Tensor) -> Tensor:
@@ -65,12 +74,12 @@ def smudges(before: Tensor, after: Tensor) -> Tensor:
     return excess[0] + excess[1]
 
 
-def roughness(maps: Tensor) -> Tensor:
+def roughness(maps: VeilMaps) -> Tensor:
     """Return how far the veil is from smooth between the picture's edges: halos and blotches."""
-    guide, depth = maps[:, GUIDE : GUIDE + 1], maps[:, APPLIED : APPLIED + 1].clamp(min=0.05).log()
+    guide, depth = maps.guide, maps.applied.clamp(min=0.05).log()
     with torch.no_grad():
         slope, intercept = guided_coefficients(guide, depth, 7, 2e-3)
-    shear = maps[:, SLOPE : SLOPE + 1] / depth.exp().detach()
+    shear = maps.slope / depth.exp().detach()
     return (depth - slope * guide - intercept).abs().mean() + 0.03 * shear.abs().mean()
 
 

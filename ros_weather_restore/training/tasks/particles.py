@@ -14,7 +14,7 @@ from ros_weather_restore.synthesis.haze import add_haze
 from ros_weather_restore.synthesis.objects import add_objects
 from ros_weather_restore.synthesis.particles import add_rain, add_snow
 from ros_weather_restore.training.bank import Bank
-from ros_weather_restore.training.material import Material
+from ros_weather_restore.training.dataset import Dataset
 from ros_weather_restore.training.tasks.base import (
     Task,
     as_frames,
@@ -31,19 +31,19 @@ OBJECT_WEIGHT = 3.0
 PAIRED_EVERY = 12
 
 
-def particle_batch(material: Material, kind: str, count: int) -> tuple[Tensor, Tensor, Tensor]:
+def particle_batch(dataset: Dataset, kind: str, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """Return inputs, targets and the masks of objects to keep. A target keeps its veil."""
-    draw = Draws(count, material.device)
-    photo, depth = material.details.crops(count, CROP).split(3, 1)
+    draw = Draws(count, dataset.device)
+    photo, depth = dataset.details.crops(count, CROP).split(3, 1)
     # Many cameras sharpen, and their foliage then looks like streaks or flakes.
     scene, veiled = camera.vary_scene(camera.refocus(photo, 0.25, -1.5, 0), 0.7), draw.some(0.15)
     scene[veiled] = add_haze(scene[veiled], depth[veiled], draw.chance(1)[veiled]).picture
     scene, objects = add_objects(scene, 0.3)
     present = draw.chance(0.93)
     if kind == "rain":
-        spoiled, _ = add_rain(scene, material.streaks, present)
+        spoiled, _ = add_rain(scene, dataset.streaks, present)
     else:
-        spoiled, _ = add_snow(scene, material.flakes, present)
+        spoiled, _ = add_snow(scene, dataset.flakes, present)
     noise = camera.sensor_noise(scene, 0.15)
     return camera.record(spoiled + noise, 0.25, 10), (scene + noise).clamp(0, 1), objects
 
@@ -56,36 +56,36 @@ class ParticleTask(Task):
         self._kind, self._tier = kind, tier
         self._pairs: Bank | None = None
 
-    def add_pairs(self, material: Material, teacher: nn.Module | None) -> None:
+    def add_pairs(self, dataset: Dataset, teacher: nn.Module | None) -> None:
         """Mix in the supplied rain pairs, and the teacher's restorations of real photos."""
-        supplied = material.photos.rain_pairs if self._kind == "rain" else []
+        supplied = dataset.photos.rain_pairs if self._kind == "rain" else []
         pairs = [np.dstack([rainy, _with_veil(clear, rainy)]) for rainy, clear in supplied]
         if teacher is not None:
-            teacher = teacher.to(material.device)
-            real = material.photos.real.get(self._kind, [])
-            pairs += [_taught(photo, teacher, material.device) for photo in real]
-        self._pairs = Bank(pairs, material.device) if pairs else None
+            teacher = teacher.to(dataset.device)
+            real = dataset.photos.real.get(self._kind, [])
+            pairs += [_taught(photo, teacher, dataset.device) for photo in real]
+        self._pairs = Bank(pairs, dataset.device) if pairs else None
 
-    def _restored(self, spoiled: Tensor, material: Material) -> Tensor:
-        with mixed_precision(material):
-            frames = self.module(as_frames(spoiled), torch.ones(1, device=material.device))
+    def _restored(self, spoiled: Tensor, dataset: Dataset) -> Tensor:
+        with mixed_precision(dataset):
+            frames = self.module(as_frames(spoiled), torch.ones(1, device=dataset.device))
         return frames.permute(0, 3, 1, 2) / 255
 
-    def loss(self, material: Material) -> Tensor:
-        count = batch_size(material, 12, 64 if self._tier == "fast" else 48)
-        spoiled, target, objects = particle_batch(material, self._kind, count)
+    def loss(self, dataset: Dataset) -> Tensor:
+        count = batch_size(dataset, 12, 64 if self._tier == "fast" else 48)
+        spoiled, target, objects = particle_batch(dataset, self._kind, count)
         if self._pairs is not None:
             paired = count // PAIRED_EVERY
             spoiled[:paired], target[:paired] = self._pairs.crops(paired, CROP).split(3, 1)
             objects[:paired] = 0
-        error = self._restored(spoiled, material) - target
+        error = self._restored(spoiled, dataset) - target
         weighed = (error.square() + luminance(error).square()) * (1 + OBJECT_WEIGHT * objects)
         return (weighed.mean((1, 2, 3)) / 2 + GOOD_ENOUGH).log().mean()
 
-    def scores(self, material: Material) -> dict[str, Tensor]:
-        spoiled, target, _ = particle_batch(material, self._kind, batch_size(material, 16, 96))
+    def scores(self, dataset: Dataset) -> dict[str, Tensor]:
+        spoiled, target, _ = particle_batch(dataset, self._kind, batch_size(dataset, 16, 96))
         spoiled_enough = squared_error(spoiled, target) > GOOD_ENOUGH
-        restored = self._restored(spoiled, material)
+        restored = self._restored(spoiled, dataset)
         return {"PSNR": decibels(restored[spoiled_enough], target[spoiled_enough])}
 
 

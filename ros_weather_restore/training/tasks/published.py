@@ -3,9 +3,11 @@
 from torch import Tensor
 
 from ros_weather_restore.networks.published import NETWORKS
-from ros_weather_restore.training.material import Material
+from ros_weather_restore.synthesis.draws import Draws
+from ros_weather_restore.synthesis.haze import add_haze
+from ros_weather_restore.training.dataset import SCENE, Dataset
 from ros_weather_restore.training.tasks.base import Task, batch_size, decibels, squared_error
-from ros_weather_restore.training.tasks.haze import haze_batch
+from ros_weather_restore.training.tasks.haze import clear_scenes, recorded
 from ros_weather_restore.training.tasks.particles import particle_batch
 
 DERAINERS = ("lpnet",)
@@ -20,18 +22,19 @@ class PublishedTask(Task):
     def __init__(self, name: str) -> None:
         super().__init__(name, NETWORKS[name]())
 
-    def _pair(self, material: Material) -> tuple[Tensor, Tensor]:
-        count = batch_size(material, 4, 8)
+    def _pair(self, dataset: Dataset) -> tuple[Tensor, Tensor]:
+        count = batch_size(dataset, 4, 8)
         if self.name in DERAINERS:
-            return particle_batch(material, "rain", 2 * count)[:2]
+            return particle_batch(dataset, "rain", 2 * count)[:2]
         # They invert the plain law, which has no term for exposure or glow.
-        batch = haze_batch(material, count, hazy_share=1, thin_share=1)
+        scene, depth = clear_scenes(dataset.clear_scenes(count, SCENE, aerial_share=0))
+        batch = recorded(add_haze(scene, depth, Draws(count, scene.device).chance(1), thin_share=1))
         return batch.picture, batch.target
 
-    def loss(self, material: Material) -> Tensor:
-        spoiled, target = self._pair(material)
+    def loss(self, dataset: Dataset) -> Tensor:
+        spoiled, target = self._pair(dataset)
         return (squared_error(self.module(spoiled), target) + 1e-5).sqrt().mean()
 
-    def scores(self, material: Material) -> dict[str, Tensor]:
-        spoiled, target = self._pair(material)
+    def scores(self, dataset: Dataset) -> dict[str, Tensor]:
+        spoiled, target = self._pair(dataset)
         return {"PSNR": decibels(self.module(spoiled), target)}

@@ -1,0 +1,46 @@
+"""How much of the scene can be made out on a stream, and whether that is too little to use."""
+
+from typing import NamedTuple
+
+# A frame is usable while this share of the scene shows a trace. To be usable again, a stream
+# needs twice as much.
+LEAST_TRACE = 0.05
+RECOVERY = 2
+# These only choose which cause is named.
+DARK_BELOW = 0.12
+FOG_ABOVE = 0.75
+TOO_DARK = "the scene is too dark to see in"
+TOO_DENSE = "the fog is too dense to see in"
+TOO_BLURRED = "the lens is fogged, covered or out of focus"
+
+
+class Sight(NamedTuple):
+    """One output of networks.visibility.VisibilityEstimator; all in [0, 1]."""
+
+    visible: float
+    trace: float
+    veil: float
+    brightness: float
+
+
+class SightTracker:
+    """`visibility` falls at once and recovers gradually, so that an error is on the safe side."""
+
+    def __init__(self) -> None:
+        self.visibility = 0.0
+        self.unusable = ""
+        self._trace = 0.0
+
+    def observe(self, sight: Sight, share: float) -> None:
+        """Move `share` of the way to a new reading."""
+        self._trace += share * (sight.trace - self._trace)
+        needed = LEAST_TRACE * RECOVERY if self.unusable else LEAST_TRACE
+        self.unusable = _cause(sight) if self._trace < needed else ""
+        smoothed = self.visibility + share * (sight.visible - self.visibility)
+        self.visibility = 0.0 if self.unusable else min(smoothed, sight.visible)
+
+
+def _cause(sight: Sight) -> str:
+    if sight.brightness < DARK_BELOW:
+        return TOO_DARK
+    return TOO_DENSE if sight.veil > FOG_ABOVE else TOO_BLURRED
