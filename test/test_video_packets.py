@@ -186,5 +186,14 @@ def test_colours_come_back_from_the_encoders_format(colorspace, color_range, siz
     encoder = SimpleNamespace(pix_fmt="yuv420p", colorspace=colorspace, color_range=color_range)
     for colour in np.random.default_rng(0).integers(0, 256, (20, 3), np.uint8):
         picture = ColourConverter().for_encoder(np.full((*size, 3), colour), encoder)
-        exact = picture.reformat(format="gbrpf32le").reformat(format="rgb24").to_ndarray()
-        assert np.abs(exact.astype(int) - colour).max() <= 3
+        planes = picture.to_ndarray().ravel().astype(float)
+        y, u, v = planes[0], planes[size[0] * size[1]] - 128, planes[-1] - 128
+        if color_range != 2:
+            y, u, v = (y - 16) * 255 / 219, u * 255 / 224, v * 255 / 224
+        # The inverse matrices of BT.709, BT.2020 and BT.601.
+        red, green_u, green_v, blue = {
+            1: (1.5748, 0.1873, 0.4681, 1.8556),
+            9: (1.4746, 0.1646, 0.5714, 1.8814),
+        }.get(colorspace, (1.402, 0.3441, 0.7141, 1.772))
+        rgb = np.array([y + red * v, y - green_u * u - green_v * v, y + blue * u])
+        assert np.abs(rgb - colour).max() <= 3

@@ -41,6 +41,8 @@ class ColourConverter:
             if encoder.pix_fmt == "yuv420p" and encoder.colorspace in LUMA_WEIGHTS:
                 return _to_yuv420(picture, encoder.colorspace, encoder.color_range)
             picture = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
+            # PyAV 17 ignores BT.2020 as `dst_colorspace`, and then takes the source's tag.
+            picture.colorspace = encoder.colorspace
         converted = self._reformatter.reformat(
             picture,
             format=encoder.pix_fmt,
@@ -90,6 +92,6 @@ def _to_yuv420(rgb: Pixels, colorspace: int, color_range: int) -> av.VideoFrame:
     cv2.extractChannel(yuv, 0, planes[:height])
     for channel, plane in enumerate(planes[height:].reshape(2, height // 2, width // 2), 1):
         cv2.extractChannel(halved, channel, plane)
-    picture = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+    picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
     picture.colorspace, picture.color_range = colorspace, color_range
     return picture

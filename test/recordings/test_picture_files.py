@@ -9,7 +9,7 @@ import skimage.data
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
+from PIL import Image, ImageCms, ImageOps, ImageSequence, JpegImagePlugin, PngImagePlugin
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 from recording_kit import convert, difference, outcome_of, scene, untouched
@@ -288,3 +288,12 @@ def test_overviews_of_a_tiff_are_not_pages(tmp_path):
         file.write(scene())
         file.write(scene(0, 24, 32), subfiletype=1)
     assert len(convert(tmp_path / "in.tif", tmp_path / "out.tif")) == 1
+
+
+@pytest.mark.parametrize(("mode", "subsampling"), [("RGB", 0), ("RGB", 1), ("RGB", 2), ("L", -1)])
+def test_jpeg_keeps_its_channels_and_their_subsampling(tmp_path, mode, subsampling):
+    Image.fromarray(scene()).convert(mode).save(tmp_path / "in.jpg", subsampling=subsampling)
+    convert(tmp_path / "in.jpg", tmp_path / "out.jpg")
+    with Image.open(tmp_path / "out.jpg") as image:
+        assert (image.mode, JpegImagePlugin.get_sampling(image)) == (mode, subsampling)
+    assert difference(shown(tmp_path / "out.jpg"), 255 - shown(tmp_path / "in.jpg")) < 1.5

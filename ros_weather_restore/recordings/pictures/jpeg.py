@@ -4,11 +4,13 @@ import re
 import struct
 from typing import Any
 
+import numpy as np
 import simplejpeg
 from PIL import Image, JpegImagePlugin
 
 from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.compressed import JPEG_QUALITY
 from ros_weather_restore.recordings.pictures.thumbnails import preview, with_new_thumbnail
 
 Segment = tuple[str, bytes]
@@ -16,8 +18,10 @@ Segment = tuple[str, bytes]
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN_HEADER = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e]")
-# Pillow begins every file with the start marker and a JFIF segment.
-PILLOW_HEADER_BYTES = 20
+# libjpeg begins every file with the start marker and a JFIF segment.
+PLAIN_HEADER_BYTES = 20
+# By Pillow's number for each.
+SUBSAMPLINGS = {1: "422", 2: "420"}
 EXIF, PROFILE, ADOBE, MULTI_PICTURE = b"Exif\0", b"ICC_PROFILE\0", b"Adobe", b"MPF\0"
 # Segments that every format with tags has a place for, or that only describe the JPEG itself.
 PORTABLE = (EXIF, PROFILE, ADOBE, MULTI_PICTURE, b"JFIF\0", b"http://ns.adobe.com/xap/1.0/\0")
@@ -47,8 +51,17 @@ def check_jpeg(data: bytes) -> None:
         decode_jpeg(data, colorspace="GRAY", min_height=1, min_width=1)
 
 
+def encode_jpeg(samples: Pixels, original: Image.Image) -> bytes:
+    """Encode (H, W, 1) grey or (H, W, 3) RGB with the chroma subsampling of `original`."""
+    samples = np.ascontiguousarray(samples)
+    if samples.shape[2] == 1:
+        return simplejpeg.encode_jpeg(samples, JPEG_QUALITY, "GRAY", "Gray", fastdct=False)
+    subsampling = SUBSAMPLINGS.get(JpegImagePlugin.get_sampling(original), "444")
+    return simplejpeg.encode_jpeg(samples, JPEG_QUALITY, "RGB", subsampling, fastdct=False)
+
+
 def with_metadata(plain: bytes, original: Image.Image, data: bytes, pixels: Pixels) -> bytes:
-    """Return Pillow's JPEG `plain` with the segments of the file `data`, and all that follows it.
+    """Return `encode_jpeg`'s `plain` with the segments of the file `data`, and all that follows it.
 
     `original` is that file, opened. Its thumbnail and previews are drawn anew from `pixels`.
     """
@@ -61,7 +74,7 @@ def with_metadata(plain: bytes, original: Image.Image, data: bytes, pixels: Pixe
         if not payload.startswith(outdated):
             marker = 0xFE if name == "COM" else 0xE0 + int(name.removeprefix("APP"))
             file += struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
-    file += plain[PILLOW_HEADER_BYTES:]
+    file += plain[PLAIN_HEADER_BYTES:]
     end = _end_of_picture(original, data)
     for _, payload in _segments(original):
         if payload.startswith(MULTI_PICTURE):

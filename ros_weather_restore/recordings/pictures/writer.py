@@ -1,18 +1,22 @@
 """Encode a restored picture like its original: same depth, alpha, orientation and tags."""
 
-import os
+import io
 import zlib
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, JpegImagePlugin, PngImagePlugin
+from PIL import Image, PngImagePlugin
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.compressed import JPEG_QUALITY
-from ros_weather_restore.recordings.pictures.jpeg import jpeg_only_segments, with_metadata
+from ros_weather_restore.recordings.pictures.jpeg import (
+    encode_jpeg,
+    jpeg_only_segments,
+    with_metadata,
+)
 from ros_weather_restore.recordings.pictures.png import with_chunks
 from ros_weather_restore.recordings.pictures.reader import (
     Picture,
@@ -56,13 +60,10 @@ def encode_picture(picture: Picture, rgb: Pixels, suffix: str) -> bytes:
         plain = _pillow(samples, kind) if samples.shape[2] == 2 else _opencv(samples, ".png")
         # OpenCV is the faster, and writes 16-bit colour, but no tags.
         return with_chunks(plain, picture.data if same_format else _tagged_png(picture), stored)
-    options: dict[str, Any] = {"quality": JPEG_QUALITY}
-    if kind == "JPEG":
-        options["subsampling"] = max(JpegImagePlugin.get_sampling(picture.image), 0)
-        if same_format:
-            plain = _pillow(samples, kind, **options)
-            return with_metadata(plain, picture.image, picture.data, stored)
-    options |= _tags(picture.image)
+    if kind == "JPEG" and same_format:
+        plain = encode_jpeg(samples, picture.image)
+        return with_metadata(plain, picture.image, picture.data, stored)
+    options = {"quality": JPEG_QUALITY, "subsampling": "4:4:4", **_tags(picture.image)}
     if "exif" in options:
         options["exif"] = with_new_thumbnail(options["exif"], stored)
     return _pillow(samples, kind, **options)
@@ -126,11 +127,8 @@ def _exif(source: Image.Image) -> Image.Exif:
 
 def _pillow(samples: Samples, kind: str, **options: Any) -> bytes:
     image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
-    # Pillow lets the other threads run only while it encodes into a real file.
-    with open(os.memfd_create("picture"), "w+b") as file:
-        image.save(file, kind, **options)
-        file.seek(0)
-        return file.read()
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
 
 
 def _opencv(samples: Samples, suffix: str) -> bytes:
