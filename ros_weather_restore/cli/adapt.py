@@ -7,6 +7,7 @@ from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.train import add_schedule, read_schedule
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
+from ros_weather_restore.recordings.command import Faults
 from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.result import KINDS, LABELS
@@ -48,11 +49,14 @@ def main(argv: list[str]) -> int:
 
     trained: dict[str, list[Pixels]] = {}
     aside: dict[str, list[Pixels]] = {}
+    faults = Faults()
     for label in LABELS:
         paths = getattr(arguments, label)
         for path in paths:
             most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(paths))
-            frames = read_frames(path, topic=arguments.topic, bit_depth=camera.bit_depth)
+            frames = read_frames(
+                path, topic=arguments.topic, bit_depth=camera.bit_depth, on_error=faults
+            )
             first, last = adaptation.stretches((frame.rgb for frame in frames), most, str(path))
             trained.setdefault(label, []).extend(first)
             aside.setdefault(label, []).extend(last)
@@ -69,10 +73,10 @@ def main(argv: list[str]) -> int:
     print(*verdicts, sep="\n")
     if not any(verdict.kept for verdict in verdicts):
         print("Nothing gained, so keep the weights that you have.")
-        return 0
+        return 1 if faults else 0
     weights.copy_missing(settings.models, schedule.output)
     for label, after in _mistakes(aside, str(schedule.output)).items():
         what = "false alarms" if label == "clear" else f"{label} missed"
         print(f"{what} on the frames set aside: {before[label]} -> {after}")
     print(f"use the weights with models:={schedule.output.resolve()}")
-    return 0
+    return 1 if faults else 0

@@ -41,7 +41,10 @@ def difference(a, b):
 def outcome_of(frame, image, label="haze", level=0.5):
     levels = [level * (kind == label) for kind in ("haze", "rain", "snow")]
     applied = () if image is frame.rgb else (label,)
-    weather, transmission = Weather(label, 0.9, *levels), np.ones((1, 1), np.float32)
+    weather, transmission = (
+        Weather(label, 0.9, *levels, visibility=0.75),
+        np.ones((1, 1), np.float32),
+    )
     return Outcome(frame, Result(image, weather, transmission, applied, "", True, "cpu"), 1.0)
 
 

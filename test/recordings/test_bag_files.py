@@ -29,6 +29,7 @@ ROS_LZ4_FRAME = b"\x04\x22\x4d\x18\x64"
 WEATHER = [
     "weather/status",
     *(f"weather/{n}" for n in ("haze_density", "rain_intensity", "snow_intensity")),
+    "weather/visibility",
 ]
 
 

@@ -201,6 +201,8 @@ def test_lost_packet_is_named_once_and_the_weather_is_unknown_until_a_key_frame(
         for each in parsed(tmp_path / "out", "/cam/weather/status")
     }
     assert [number for number, label in labels.items() if label == "unknown"] == [7, 8, 9]
+    visibility = [each.data for each in parsed(tmp_path / "out", "/cam/weather/visibility")]
+    assert visibility == [0.75] * 6 + [0] * 3 + [0.75] * 10
 
 
 def test_command_restores_a_stream_that_begins_between_key_frames(tmp_path, capfd):

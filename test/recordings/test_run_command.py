@@ -29,6 +29,7 @@ from ros_weather_restore.system.extras import ExtraError, needs
 HAZE = ["--weather", "haze", "--backend", "cpu", "--build-engines", "false"]
 STATUS = {"label", "confidence", "haze_density", "rain_intensity", "snow_intensity", "applied"}
 STATUS |= {"skipped", "usable", "backend", "dropped", "latency_ms"}
+STATUS |= {"visibility", "reading_age_ms"}
 
 
 def run(*words):
@@ -328,3 +329,9 @@ def test_resumed_run_names_the_faults_of_the_killed_one(folder, tmp_path):
     faults = []
     convert(folder, tmp_path / "out", on_error=faults.append)
     assert "0.tif has 2 pages" in str(faults[0])
+
+
+def test_black_picture_is_counted_as_unusable(tmp_path, capsys):
+    Image.new("RGB", (128, 96)).save(tmp_path / "night.png")
+    assert main(["run", str(tmp_path / "night.png"), *HAZE[2:]]) == 0
+    assert ": 0 restored, 0 clear, 1 unusable." in capsys.readouterr().out

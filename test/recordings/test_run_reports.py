@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,11 @@ from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame
 from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.pictures.reader import read_picture
+from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.reports.history import MOST_SPANS, History
 from ros_weather_restore.recordings.reports.writers import open_report
+from ros_weather_restore.recordings.steps import Outcome
+from ros_weather_restore.result import KINDS, Result, Weather
 
 RGB = scene(0, 6, 8)
 
@@ -35,7 +39,7 @@ def test_long_history_stays_small_and_keeps_each_peak():
             history.add(moment(number, "haze", peaks.get(number, 0.1)))
     assert len(history.spans) <= MOST_SPANS
     assert sum(span.frames for span in history.spans) == 10_000
-    assert [max(span.high[gauge] for span in history.spans) for gauge in range(3)] == [0.95, 0, 0.3]
+    assert [max(span.high[gauge] for span in history.spans) for gauge in KINDS] == [0.95, 0, 0.3]
     assert [each.position for each in history.moments()] == [123.5, 900, 700, 500]
 
 
@@ -51,7 +55,44 @@ def test_page_is_self_contained_and_names_stay_text(tmp_path, frames):
     assert "&lt;script&gt;" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
     assert page.count("<img") == (6 if frames == 900 else 2)
-    assert page.count("<polygon") == (3 if frames > 1 else 0)
+    assert page.count("<polygon") == (4 if frames > 1 else 0)
+
+
+def test_each_frame_is_counted_once_and_the_page_shows_visibility_and_the_unknown(tmp_path):
+    frames = [Frame(str(number), RGB, number / 10, number / 10) for number in range(6)]
+    hazy, clear = outcome_of(frames[0], RGB).result, outcome_of(frames[0], RGB, "clear").result
+    dark = Weather("unknown", 0, 0.01, 0, 0, visibility=0.02)
+    results = [
+        replace(clear, applied=("haze",)),
+        replace(hazy, applied=("rain", "haze"), usable=False),
+        clear,
+        replace(clear, weather=dark, usable=False, skipped="too dark"),
+        Result.unmeasured(RGB, "bypass"),
+        hazy,
+    ]
+    counts = FrameCounts()
+    with open_report(tmp_path / "r.html", Path("in"), {}, [], overwrite=False) as add:
+        for frame, result in zip(frames, results, strict=True):
+            add(Outcome(frame, result, 1.0))
+            counts.add(result)
+    assert str(counts) == (
+        "2 restored (1 for haze, 1 for rain and haze, 1 of them still unusable), 1 clear, "
+        "1 unusable, 1 unknown (not measured), 1 left in weather"
+    )
+    text = re.sub(r"\s+", " ", re.sub("<.*?>", " ", (tmp_path / "r.html").read_text()))
+    assert "1 clear 1 unusable 1 unknown (not measured) 1 left in weather 0.02 lowest vis" in text
+    assert "frame 4 at 0.40 s: not measured" in text
+    assert "frame 3 at 0.30 s · unknown · visibility 0.02" in text
+
+
+def test_page_of_frames_that_were_never_measured_claims_no_reading(tmp_path):
+    with open_report(tmp_path / "r.html", Path("in"), {}, [], overwrite=False) as add:
+        for name in ("a.tif", "b.tif"):
+            add(Outcome(Frame(name, RGB), Result.unmeasured(RGB, "thermal"), 0.0))
+    page = (tmp_path / "r.html").read_text()
+    assert "2 unknown" in page
+    assert "No weather was found" not in page
+    assert "lowest visibility" not in page
 
 
 def found(left, score, label="car"):

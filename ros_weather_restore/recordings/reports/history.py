@@ -1,14 +1,17 @@
 """One camera's weather over a recording, and its worst moments, in bounded memory."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.topics import GAUGES
+from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.reports.page import shrunk
 from ros_weather_restore.recordings.steps import Outcome
-from ros_weather_restore.result import KINDS
+from ros_weather_restore.result import KINDS, UNKNOWN
 
+READINGS = {**dict(zip(KINDS, GAUGES, strict=True)), "visibility": "visibility"}
+"""The curves of the chart, each with its field of `Weather`."""
 MOST_SPANS = 400
 MOMENTS_PER_LABEL = 3
 MOMENT_SECONDS = 2.0
@@ -20,23 +23,47 @@ MARGIN = 0.01
 
 @dataclass(frozen=True)
 class Span:
-    """Consecutive frames: where they start, and each gauge's lowest and highest reading."""
+    """Consecutive frames: where they start, and the lowest and highest of each of `READINGS`."""
 
     start: float
     place: str
     frames: int
     restored: int
-    low: tuple[float, ...]
-    high: tuple[float, ...]
+    unusable: int
+    unmeasured: int
+    low: dict[str, float]
+    high: dict[str, float]
+
+    @classmethod
+    def of(cls, position: float, outcome: Outcome) -> "Span":
+        """Return the span of one frame."""
+        result = outcome.result
+        readings = {name: getattr(result.weather, field) for name, field in READINGS.items()}
+        return cls(
+            start=position,
+            place=outcome.frame.place,
+            frames=1,
+            restored=int(bool(result.applied)),
+            unusable=int(result.measured and not result.usable),
+            unmeasured=int(not result.measured),
+            low=readings,
+            high=readings,
+        )
 
     def joined(self, later: "Span") -> "Span":
         """Return this span and the next as one."""
-        low, high = map(min, self.low, later.low), map(max, self.high, later.high)
-        frames, restored = self.frames + later.frames, self.restored + later.restored
-        return Span(self.start, self.place, frames, restored, tuple(low), tuple(high))
+        return replace(
+            self,
+            frames=self.frames + later.frames,
+            restored=self.restored + later.restored,
+            unusable=self.unusable + later.unusable,
+            unmeasured=self.unmeasured + later.unmeasured,
+            low={name: min(self.low[name], later.low[name]) for name in READINGS},
+            high={name: max(self.high[name], later.high[name]) for name in READINGS},
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moment:
     """A frame before and after: shrunk, and for streaks and flakes also its centre at full size."""
 
@@ -52,8 +79,9 @@ class History:
 
     def __init__(self) -> None:
         self.spans: list[Span] = []
+        self.counts = FrameCounts()
         self.labels: Counter[str] = Counter()
-        self.unusable = 0
+        self.least_visibility: float | None = None
         self.timed = False
         self.end = 0.0
         self._span_frames = 1
@@ -61,31 +89,46 @@ class History:
 
     def add(self, outcome: Outcome) -> None:
         """Take in the next frame."""
-        frame, result, count = outcome.frame, outcome.result, self.labels.total()
+        frame, result, earlier = outcome.frame, outcome.result, self.labels.total()
         self.timed = frame.time is not None
-        position = count if frame.time is None else frame.time
-        step = (position - self.spans[0].start) / count if count else 0
-        self.end = position + (step or 1)
+        position = earlier if frame.time is None else frame.time
+        mean_step = (position - self.spans[0].start) / earlier if earlier else 0
+        self.end = position + (mean_step or 1)
+        self.counts.add(result)
         self.labels[result.weather.label] += 1
-        self.unusable += not result.usable
-        readings = tuple(getattr(result.weather, name) for name in GAUGES)
-        span = Span(position, frame.place, 1, bool(result.applied), readings, readings)
+        span = Span.of(position, outcome)
+        self._append(span)
+        if not result.measured:
+            return
+        visibility = result.weather.visibility
+        if self.least_visibility is None or visibility < self.least_visibility:
+            self.least_visibility = visibility
+        label = result.weather.label
+        if label in KINDS:
+            severity = span.high[label]
+        elif label == UNKNOWN:
+            severity = 1 - visibility
+        else:
+            severity = max(span.high[kind] for kind in KINDS)
+        self._consider(outcome, position, severity)
+
+    def moments(self) -> list[Moment]:
+        """Return the worst moments of each label, or the least clear ones if all were clear."""
+        labels = [label for label in self._moments if label != "clear"] or list(self._moments)
+        moments = [moment for label in labels for moment in self._moments[label]]
+        return sorted(moments, key=lambda moment: -moment.severity)
+
+    def _append(self, span: Span) -> None:
+        """Fill up the last span, and halve the chart's detail whenever it is full."""
         if self.spans and self.spans[-1].frames < self._span_frames:
             span = self.spans.pop().joined(span)
         elif len(self.spans) == MOST_SPANS:
             self.spans = list(map(Span.joined, self.spans[::2], self.spans[1::2]))
             self._span_frames *= 2
         self.spans.append(span)
-        by_kind = dict(zip(KINDS, readings, strict=True))
-        self._consider(outcome, position, by_kind.get(result.weather.label, max(readings)))
-
-    def moments(self) -> list[Moment]:
-        """Return the worst moments of each weather, or the least clear ones if there was none."""
-        kinds = [kind for kind in KINDS if kind in self._moments] or list(self._moments)
-        moments = [moment for kind in kinds for moment in self._moments[kind]]
-        return sorted(moments, key=lambda moment: -moment.severity)
 
     def _consider(self, outcome: Outcome, position: float, severity: float) -> None:
+        """Keep the frame if it is worse than those near it, or than the mildest of a full list."""
         label = outcome.result.weather.label
         kept = self._moments.setdefault(label, [])
         rivals = [m for m in kept if self.timed and position - m.position < MOMENT_SECONDS]
@@ -97,8 +140,9 @@ class History:
         pairs = [(shrunk(before, PICTURE_SIDE), shrunk(after, PICTURE_SIDE))]
         if label in ("rain", "snow") and max(before.shape) > PICTURE_SIDE:
             pairs.append((_centre(before), _centre(after)))
-        moment = Moment(position, outcome.frame.place, severity, outcome.status(), pairs)
-        kept[:] = [*(each for each in kept if not any(each is r for r in rivals)), moment]
+        for rival in rivals:
+            kept.remove(rival)
+        kept.append(Moment(position, outcome.frame.place, severity, outcome.status(), pairs))
 
 
 def _centre(rgb: Pixels) -> Pixels:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ros_weather_restore.recordings.reports.history import History
+from ros_weather_restore.recordings.reports.history import READINGS, History
 from ros_weather_restore.recordings.reports.page import jpeg, render
 from ros_weather_restore.recordings.steps import Outcome
-from ros_weather_restore.result import KINDS
 from ros_weather_restore.system.extras import needs
 
 with needs("recordings"):
@@ -35,7 +34,7 @@ class RunPage:
             cameras=dict(sorted(self._cameras.items())),
             settings=settings,
             faults=faults,
-            kinds=KINDS,
+            readings=READINGS,
             ticks=_ticks,
             jpeg=jpeg,
         )
