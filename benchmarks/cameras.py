@@ -18,7 +18,7 @@ from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, QUIET, Rig
 
-FRAMES = 60
+FRAMES = 30
 
 
 def measure(case: Case, cameras: int, rate_hz: float) -> tuple[float, float]:

@@ -72,3 +72,12 @@ def test_fine_detail_gains_less_than_the_law_gives_where_t_is_small(t, gain):
     lifted = dehazer.lift_veil(0.78 + grain, maps)
     expected = 0.8 - 0.02 / t + gain * grain
     assert torch.allclose(lifted[..., 1:-1], expected[..., 1:-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("tier", ["fast", "quality"])
+def test_the_particle_removers_compiled_form_equals_its_plain_one(tier):
+    remover = weights.load(ParticleRemover(tier), f"rain_{tier}")
+    frame = torch.randint(256, (48, 80, 3), generator=torch.Generator().manual_seed(0)).byte()
+    plain = remover(frame, torch.tensor([0.75])).clamp(0, 255)
+    assert (plain - frame).abs().mean() > 1
+    assert (remover.as_bytes(frame, torch.tensor([0.75])) - plain).abs().max() <= 0.51

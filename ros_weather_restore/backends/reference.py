@@ -10,6 +10,7 @@ from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks.base import to_bytes
 
 # The most RMS difference: in grey levels for frames, and relative to the reference for the rest.
+# The first admits bfloat16 and float16. It refuses int8, which was 1.1 grey levels off.
 FRAME_TOLERANCE = 0.8
 RELATIVE_TOLERANCE = 0.02
 
@@ -63,7 +64,9 @@ def verify(module: nn.Module, inputs: Sequence[Tensor], output: Tensor) -> None:
     if output.shape != expected.shape:
         raise BackendError(f"{name} gave shape {list(output.shape)}, not {list(expected.shape)}")
     difference = float((output - expected).square().mean().sqrt())
-    limit = RELATIVE_TOLERANCE * float(expected.square().mean().sqrt()) + 1e-6
-    limit = FRAME_TOLERANCE if trait(module, "returns_frame") else limit
+    if trait(module, "returns_frame"):
+        limit = FRAME_TOLERANCE
+    else:
+        limit = RELATIVE_TOLERANCE * float(expected.square().mean().sqrt()) + 1e-6
     if not difference <= limit:
         raise BackendError(f"{name} differs from plain torch by {difference:.3g} (RMS)")

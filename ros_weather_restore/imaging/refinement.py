@@ -9,8 +9,9 @@ from ros_weather_restore.imaging import priors
 
 PAPER_SIDE = 600
 """The long side of the pictures for which the papers give their window sizes."""
-HAZIEST_SHARE = 0.001
+HAZIEST_FRACTION = 0.001  # As in He, Sun and Tang (2009).
 FITTED_RADIUS = 12
+"""The guided filter is fitted on a copy so small that its radius is at most this."""
 
 
 def window(size: Sequence[int], radius: float) -> int:
@@ -55,6 +56,6 @@ def haziest_colour(hazy: Tensor, haziness: Tensor) -> Tensor:
     """
     ranked = shrunk(haziness, 4)
     colours = resized(hazy, ranked.shape[2:]).flatten(2)
-    count = max(1, int(HAZIEST_SHARE * int(colours.shape[2])))
+    count = max(1, int(HAZIEST_FRACTION * int(colours.shape[2])))
     places = ranked.flatten(2).topk(count).indices
     return colours.gather(2, places.expand(-1, 3, -1)).mean(2)[..., None, None]

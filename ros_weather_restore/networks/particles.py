@@ -11,7 +11,9 @@ TIERS = {
     "fast": (4, ((32, 1, 1), (48, 1, 1), (64, 2, 0))),
     "quality": (2, ((32, 1, 2), (64, 2, 2), (96, 2, 1), (96, 1, 0))),
 }
+# The block times the UNet's downsampling: 4 by 4 in the fast tier, and 2 by 8 in the other.
 SIZE_MULTIPLE = 16
+MID_GREY = 128
 # These bring the layers' inputs and outputs to about 1.
 INPUT_SCALE, GAIN_SCALE, OFFSET_SCALE = 1 / 64, 1 / 4, 16
 
@@ -34,36 +36,50 @@ class ParticleRemover(Graph):
 
     def forward(self, frame: Tensor, weight: Tensor) -> Tensor:
         """Restore (H, W, 3) or (N, H, W, 3) in 0..255, sides multiples of 16, by `weight` (1,)."""
-        return torch.stack(self._restored_rows(frame, weight), 2).reshape(frame.shape)
+        height, width, block = frame.shape[-3], frame.shape[-2], self.block
+        # Space to depth: a block's values, by row, column and colour, become channels.
+        cells = frame.reshape(-1, height // block, block, width // block, 3 * block)
+        pixels = cells.transpose(2, 3).flatten(3).permute(0, 3, 1, 2).to(self.dtype)
+
+        features = self.body(self.stem((pixels - MID_GREY) * INPUT_SCALE))
+        gain, offset = GAIN_SCALE * self.gain(features), OFFSET_SCALE * self.offset(features)
+        restored = _corrected(pixels, gain, offset, weight)
+
+        cells = restored.permute(0, 2, 3, 1).unflatten(3, (block, 3 * block))
+        return cells.transpose(2, 3).reshape(frame.shape)
 
     def as_bytes(self, *inputs: Tensor) -> Tensor:
-        # Rounding first leaves a quarter as much to move.
-        rows = [to_bytes(row) for row in self._restored_rows(*inputs)]
-        return torch.stack(rows, 2).reshape(inputs[0].shape)
+        """Return `forward` rounded, in the form that OpenVINO compiles.
 
-    def _restored_rows(self, frame: Tensor, weight: Tensor) -> list[Tensor]:
-        """Return the blocks' first rows, their second rows and so on, each (N, rows, 3 W).
-
-        The layers' channels are a block's values, but gathering those is slow. So the stem steps
-        over the frame as it lies, and each row of a block has its share of the last layers.
+        Space to depth and back took a quarter of the fast tier's time. So here the stem strides
+        over the frame as it lies, and each row of a block takes its own channels of the heads.
         """
-        block, run = self.block, 3 * self.block
-        height, width = frame.shape[-3], frame.shape[-2]
-        runs = frame.reshape(-1, height, width // block, run).to(self.dtype) - 128
-        # (out, row and run, k, k) becomes (out, run, k and row, k).
-        kernel = self.stem.weight.unflatten(1, (block, run)).permute(0, 2, 3, 1, 4).flatten(2, 3)
+        frame, weight = inputs
+        height, width, block = frame.shape[-3], frame.shape[-2], self.block
+        row_values = 3 * block
+        rows = frame.reshape(-1, height, width // block, row_values).to(self.dtype) - MID_GREY
+        # (out, block row and values, k, k) becomes (out, values, k and block row, k).
+        kernel = self.stem.weight.unflatten(1, (block, row_values))
+        kernel = kernel.permute(0, 2, 3, 1, 4).flatten(2, 3) * INPUT_SCALE
         margin = self.stem.kernel_size[0] // 2
-        stem = (kernel * INPUT_SCALE, self.stem.bias, (block, 1), (block * margin, margin))
-        features = self.body(F.conv2d(runs.permute(0, 3, 1, 2), *stem))
+        stride, padding = (block, 1), (block * margin, margin)
+        stem = F.conv2d(rows.permute(0, 3, 1, 2), kernel, self.stem.bias, stride, padding)
+        features = self.body(stem)
 
-        def share(layer: nn.Conv2d, row: int, scale: float) -> Tensor:
-            own = (scale * each[row * run : (row + 1) * run] for each in layer.parameters())
-            values = F.conv2d(features, next(own), next(own), padding=layer.padding)
+        def head(layer: nn.Conv2d, row: int, scale: float) -> Tensor:
+            channels = slice(row * row_values, (row + 1) * row_values)
+            kernel, bias = (scale * each[channels] for each in layer.parameters())
+            values = F.conv2d(features, kernel, bias, padding=layer.padding)
             return values.permute(0, 2, 3, 1).flatten(2)
 
-        lines, restored = frame.reshape(-1, height // block, block, 3 * width), []
+        lines = frame.reshape(-1, height // block, block, 3 * width)
+        restored = []
         for row in range(block):
-            pixels = lines[:, :, row].to(self.dtype)
-            gain, offset = share(self.gain, row, GAIN_SCALE), share(self.offset, row, OFFSET_SCALE)
-            restored.append(pixels + (gain * (pixels - 128) + offset) * weight.to(self.dtype))
-        return restored
+            gain, offset = head(self.gain, row, GAIN_SCALE), head(self.offset, row, OFFSET_SCALE)
+            corrected = _corrected(lines[:, :, row].to(self.dtype), gain, offset, weight)
+            restored.append(to_bytes(corrected))  # Rounding first leaves a quarter as much to move.
+        return torch.stack(restored, 2).reshape(frame.shape)
+
+
+def _corrected(pixels: Tensor, gain: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
+    return pixels + (gain * (pixels - MID_GREY) + offset) * weight.to(pixels.dtype)

@@ -63,17 +63,21 @@ def _joined(tiles: list[Tensor], starts: list[int], axis: int) -> Tensor:
     """Put equal, overlapping tiles together."""
     if len(tiles) == 1:
         return tiles[0]
-    size, parts, done = tiles[0].shape[axis], [], 0
-    for old, new, begun, start in zip(tiles, tiles[1:], starts, starts[1:], strict=False):
-        overlap = begun + size - start
+    size = tiles[0].shape[axis]
+
+    def piece(index: int, start: int, end: int) -> Tensor:
+        """Return a part of a tile, by its place in the frame."""
+        return tiles[index].narrow(axis, start - starts[index], end - start)
+
+    parts, done = [], 0
+    for index in range(1, len(tiles)):
+        overlap = starts[index - 1] + size - starts[index]
         seam = min(SEAM, overlap)
-        cut = max(done, start + (overlap - seam) // 2)
-        fade = (torch.arange(seam, device=old.device) + 0.5).view(-1, *[1] * (2 - axis)) / seam
-        leaving, coming = old.narrow(axis, cut - begun, seam), new.narrow(axis, cut - start, seam)
-        parts += [
-            old.narrow(axis, done - begun, cut - done),
-            to_bytes(leaving.float().lerp(coming.float(), fade)),
-        ]
+        cut = max(done, starts[index] + (overlap - seam) // 2)
+        ramp = (torch.arange(seam, device=tiles[0].device) + 0.5) / seam
+        ramp = ramp.view((-1, 1, 1) if axis == 0 else (-1, 1))
+        leaving, coming = piece(index - 1, cut, cut + seam), piece(index, cut, cut + seam)
+        parts += [piece(index - 1, done, cut), to_bytes(leaving.float().lerp(coming.float(), ramp))]
         done = cut + seam
-    parts.append(tiles[-1].narrow(axis, done - starts[-1], starts[-1] + size - done))
+    parts.append(piece(-1, done, starts[-1] + size))
     return torch.cat(parts, axis)

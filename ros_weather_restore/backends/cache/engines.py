@@ -63,8 +63,9 @@ def _read(path: Path) -> bytes | None:
 class EngineCache:
     """Loads a cached engine at once, and builds the others in the background, one at a time."""
 
-    def __init__(self, may_build: bool) -> None:
-        self._may_build = may_build
+    def __init__(self, may_build: bool, parallel: int = 1) -> None:
+        """`parallel` is how many cameras the hardware can serve at the same time."""
+        self._may_build, self._parallel = may_build, parallel
         self._child: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._one_at_a_time, self._starting = threading.Lock(), threading.Lock()
@@ -74,7 +75,7 @@ class EngineCache:
         future: Future[Runner] = Future()
         try:
             if (engine := _read(request.path())) is not None:
-                future.set_result(EnginePool(request.compiler, engine))
+                future.set_result(EnginePool(request.compiler, engine, self._parallel))
             elif self._may_build:
                 _BuildThread(self, self._build, request, weakref.ref(future)).start()
             else:
@@ -98,7 +99,8 @@ class EngineCache:
             if (future := wanted()) is None:
                 return  # Every stream has moved on to other sizes.
             try:
-                future.set_result(EnginePool(request.compiler, self._run_builder(request)))
+                engine = self._run_builder(request)
+                future.set_result(EnginePool(request.compiler, engine, self._parallel))
             except Exception as error:
                 _fail(future, error)
 

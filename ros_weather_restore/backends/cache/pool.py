@@ -1,28 +1,40 @@
-"""Let several cameras call one engine at the same time."""
+"""Let several cameras call one engine."""
+
+import queue
 
 from torch import Tensor
 
-from ros_weather_restore.backends.base import Compiler
+from ros_weather_restore.backends.base import Compiler, Runner
+
+# An instance that is busy for this long is taken to hang. A 1080p tile of the quality tier, our
+# slowest call, takes about half of it on two cores.
+PATIENCE_S = 1.0
 
 
 class EnginePool:
-    """Lends each call an idle instance of the engine, and opens another if all are busy.
+    """Lends each call an idle instance of the engine, since an instance has scratch buffers.
 
-    An instance has scratch buffers, so it serves one call at a time. A lock would make one
-    camera wait for another's frame, and for ever if that hangs.
+    It opens up to `parallel` instances, as many as there are cores to run at once. More would
+    only cost memory, so further calls wait their turn; but never for one that hangs.
     """
 
-    def __init__(self, compiler: Compiler, engine: bytes) -> None:
-        self._compiler, self._engine = compiler, engine
-        self._idle = [compiler.open(engine)]
+    def __init__(self, compiler: Compiler, engine: bytes, parallel: int) -> None:
+        self._compiler, self._engine, self._parallel = compiler, engine, parallel
+        self._opened = 0
+        self._idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
+        self._idle.put(self._open())
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         """Run the engine."""
         try:
-            instance = self._idle.pop()
-        except IndexError:
-            instance = self._compiler.open(self._engine)
+            instance = self._idle.get(block=self._opened >= self._parallel, timeout=PATIENCE_S)
+        except queue.Empty:
+            instance = self._open()
         try:
             return instance(*inputs)
         finally:
-            self._idle.append(instance)
+            self._idle.put(instance)
+
+    def _open(self) -> Runner:
+        self._opened += 1
+        return self._compiler.open(self._engine)

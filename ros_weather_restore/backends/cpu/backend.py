@@ -1,5 +1,6 @@
 """The `cpu` backend: OpenVINO, Numba kernels where they are faster, and torch meanwhile."""
 
+import os
 import warnings
 
 import cv2
@@ -29,7 +30,7 @@ class CpuBackend:
     device = torch.device("cpu")
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
-        self._cache = EngineCache(may_build)
+        self._cache = EngineCache(may_build, parallel=len(os.sched_getaffinity(0)) // threads)
         self._threads, self.has_spare_core = threads, threads > 1
 
     def upload(self, rgb: Pixels) -> Tensor:
@@ -50,9 +51,12 @@ class CpuBackend:
 
         def run(*inputs: Tensor) -> Tensor:
             engine = selector.engine(inputs)
-            output = engine(*inputs) if engine else run_plain(module, *inputs)
-            unrounded = output.is_floating_point() and trait(module, "returns_frame")
-            return to_bytes(output) if unrounded else output
+            if engine is None:
+                return run_plain(module, *inputs)
+            output = engine(*inputs)
+            if output.is_floating_point() and trait(module, "returns_frame"):
+                return to_bytes(output)
+            return output
 
         return run
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
-from ros_weather_restore.backends.cpu.bands import Bands
+from ros_weather_restore.backends.cpu.row_threads import RowThreads
 from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
 from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL
 
@@ -42,13 +42,13 @@ class VeilCompiler(KernelCompiler):
     def open(self, engine: bytes) -> Runner:
         from ros_weather_restore.backends.cpu.veil_kernel import remove_veil_rows
 
-        bands = Bands(self.threads)
+        threads = RowThreads(self.threads)
 
         def run(frame: Tensor, maps: Tensor, weight: Tensor) -> Tensor:
             rows = np.ascontiguousarray(frame.numpy()).reshape(len(frame), -1)
             output = np.empty_like(rows)
-            shared = (rows, np.ascontiguousarray(maps.numpy()[0]), weight.item(), output)
-            bands.run(remove_veil_rows, len(rows), rows.size, *shared)
+            arguments = (rows, np.ascontiguousarray(maps.numpy()[0]), weight.item(), output)
+            threads.run(remove_veil_rows, len(rows), rows.size, *arguments)
             return torch.from_numpy(output).reshape(frame.shape)
 
         maps = torch.ones(1, MAP_CHANNELS, *THUMBNAIL)
@@ -64,6 +64,6 @@ class ParticleCompiler(KernelCompiler):
 
         remover = ParticleRemover("fast").requires_grad_(False)
         remover.load_state_dict(safetensors.torch.load(engine))
-        run = ParticleKernel(remover, Bands(self.threads))
+        run = ParticleKernel(remover, RowThreads(self.threads))
         run(torch.zeros(SIZE_MULTIPLE, SIZE_MULTIPLE, 3, dtype=torch.uint8), torch.ones(1))
         return run

@@ -53,7 +53,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     """Put one number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ros_weather_restore.backends.cpu.jit import Floats, f32, inlined, kernel
-from ros_weather_restore.backends.cpu.lanes import LANES, load, spread, store
+from ros_weather_restore.backends.cpu.lanes import LANES, broadcast, load, store
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.particles import TIERS
 
 BLOCK = TIERS["fast"][0]
-RUN = 3 * BLOCK
+RUN = 3 * BLOCK  # The values in one row of a block.
 # A tile of TILE by TILE outputs reads SPAN by SPAN inputs. This many tiles stay in the cache.
 TILE, SPAN, TILES_AT_ONCE = 4, 6, 12
 
@@ -31,9 +31,9 @@ def _multiply(rows: Floats, count: int, weights: Floats, products: Floats) -> No
             sa = sb = sc = sd = se = sf = load(weights, (group, depth, 0))
             for k in range(depth):
                 w = load(weights, (group, k, 0))
-                sa, sb = sa + spread(rows[a, k]) * w, sb + spread(rows[b, k]) * w
-                sc, sd = sc + spread(rows[c, k]) * w, sd + spread(rows[d, k]) * w
-                se, sf = se + spread(rows[e, k]) * w, sf + spread(rows[f, k]) * w
+                sa, sb = sa + broadcast(rows[a, k]) * w, sb + broadcast(rows[b, k]) * w
+                sc, sd = sc + broadcast(rows[c, k]) * w, sd + broadcast(rows[d, k]) * w
+                se, sf = se + broadcast(rows[e, k]) * w, sf + broadcast(rows[f, k]) * w
             store(products, (a, group * LANES), sa)
             store(products, (b, group * LANES), sb)
             store(products, (c, group * LANES), sc)
@@ -58,24 +58,24 @@ def _line(planes: Floats, first: int, step: int, tile: int, c: int) -> Any:
 @inlined
 def _padded(features: Floats, y: int, x: int, c: int) -> Any:
     inside = 0 <= y < features.shape[0] and 0 <= x < features.shape[1]
-    return load(features, (y, x, c)) if inside else spread(0)
+    return load(features, (y, x, c)) if inside else broadcast(0)
 
 
 @inlined
-def _inward(values: Any) -> Any:
+def _input_transform(values: Any) -> Any:
     """Apply Winograd's input transform along one axis."""
     d0, d1, d2, d3, d4, d5 = values
-    two, four = spread(2), spread(4)
+    two, four = broadcast(2), broadcast(4)
     a, b, c, e = d4 - four * d2, d3 - four * d1, d4 - d2, d3 - d1
     return c + four * (d0 - d2), a + b, a - b, c + two * e, c - two * e, d5 - d3 - four * e
 
 
 @inlined
-def _outward(values: Any) -> Any:
+def _output_transform(values: Any) -> Any:
     """Apply Winograd's output transform along one axis."""
     m0, m1, m2, m3, m4, m5 = values
     a, b, c, e = m1 + m2, m1 - m2, m3 + m4, m3 - m4
-    return m0 + a + c, b + spread(2) * e, a + spread(4) * c, b + spread(8) * e + m5
+    return m0 + a + c, b + broadcast(2) * e, a + broadcast(4) * c, b + broadcast(8) * e + m5
 
 
 @inlined
@@ -90,11 +90,11 @@ def _tile_in(source: Floats, top: int, left: int, planes: Floats, tile: int) -> 
                 _padded(source, top + 3, left - 1 + j, c),
                 _padded(source, top + 4, left - 1 + j, c),
             )
-            column = _inward(column)
+            column = _input_transform(column)
             for i in range(SPAN):
                 store(planes, (SPAN * i + j, tile, c), column[i])
         for i in range(SPAN):
-            row = _inward(_line(planes, SPAN * i, 1, tile, c))
+            row = _input_transform(_line(planes, SPAN * i, 1, tile, c))
             for j in range(SPAN):
                 store(planes, (SPAN * i + j, tile, c), row[j])
 
@@ -103,15 +103,17 @@ def _tile_in(source: Floats, top: int, left: int, planes: Floats, tile: int) -> 
 def _tile_out(planes: Floats, tile: int, target: Floats, top: int, left: int, adds: bool) -> None:
     for c in range(0, target.shape[2], LANES):
         for j in range(SPAN):
-            column = _outward(_line(planes, j, SPAN, tile, c))
+            column = _output_transform(_line(planes, j, SPAN, tile, c))
             for i in range(TILE):
                 store(planes, (SPAN * i + j, tile, c), column[i])
         for i in range(min(TILE, len(target) - top)):
-            row = _outward(_line(planes, SPAN * i, 1, tile, c))
+            row = _output_transform(_line(planes, SPAN * i, 1, tile, c))
             for j in range(TILE):
                 if left + j < target.shape[1]:
                     at = (top + i, left + j, c)
-                    store(target, at, row[j] + load(target, at) if adds else max(row[j], spread(0)))
+                    store(
+                        target, at, row[j] + load(target, at) if adds else max(row[j], broadcast(0))
+                    )
 
 
 @kernel
@@ -134,7 +136,7 @@ def convolve(
 
 
 @kernel
-def shrink(source: Floats, weights: Floats, target: Floats, first: int, end: int) -> None:
+def downsample(source: Floats, weights: Floats, target: Floats, first: int, end: int) -> None:
     """Convolve 2x2 with a stride of 2; over the target's rows."""
     width, depth = target.shape[1], source.shape[2]
     rows = np.empty((width, 4 * depth), f32)
@@ -148,7 +150,7 @@ def shrink(source: Floats, weights: Floats, target: Floats, first: int, end: int
 
 
 @kernel
-def enlarge(source: Floats, weights: Floats, target: Floats, first: int, end: int) -> None:
+def upsample(source: Floats, weights: Floats, target: Floats, first: int, end: int) -> None:
     """Add a 1x1 convolution, at twice its size, to `target`; over the source's rows."""
     products = np.empty((source.shape[1], target.shape[2]), f32)
     for y in range(first, end):
@@ -170,7 +172,7 @@ def _centre(row: Pixels, line: Floats) -> None:
 
 
 @kernel
-def enter(frame: Pixels, weights: Floats, features: Floats, first: int, end: int) -> None:
+def stem(frame: Pixels, weights: Floats, features: Floats, first: int, end: int) -> None:
     """Apply the stem to a frame of (H, 3 W); over rows of blocks."""
     width = features.shape[1]
     lines = np.zeros((BLOCK, RUN * width + LANES), f32)
@@ -185,7 +187,7 @@ def enter(frame: Pixels, weights: Floats, features: Floats, first: int, end: int
 
 
 @kernel
-def leave(
+def head(
     frame: Pixels, features: Floats, weights: Floats, output: Pixels, first: int, end: int
 ) -> None:
     """Restore `frame` with a layer that gives a block's gains, then its offsets."""

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ros_weather_restore.backends.cpu import layer_kernels as layers
-from ros_weather_restore.backends.cpu.bands import Bands
 from ros_weather_restore.backends.cpu.jit import Floats
 from ros_weather_restore.backends.cpu.lanes import LANES
+from ros_weather_restore.backends.cpu.row_threads import RowThreads
 from ros_weather_restore.networks import particles
 
 # Winograd's transform of a 3-tap filter, times 24, at the points 0, 1, -1, 2, -2 and infinity.
@@ -38,8 +38,8 @@ def _winograd(layer: Any) -> Floats:
 class _Level:
     """A UNet that works in place, in memory that it keeps: fresh pages cost a fault each."""
 
-    def __init__(self, net: Any, bands: Bands) -> None:
-        self._bands, self._depth = bands, net.before[0].first.in_channels
+    def __init__(self, net: Any, threads: RowThreads) -> None:
+        self._threads, self._depth = threads, net.before[0].first.in_channels
         self._memory = torch.empty(0).numpy()
         self._before, self._after = (
             [(_winograd(block.first), _winograd(block.second)) for block in blocks]
@@ -48,7 +48,7 @@ class _Level:
         self._between = None
         if net.between is not None:
             down, lower, up, _ = net.between
-            self._between = _dense(down), _Level(lower, bands), _dense(up)
+            self._between = _dense(down), _Level(lower, threads), _dense(up)
 
     def features(self, height: int, width: int) -> Floats:
         """Return the array to fill before `run`, and to read after it."""
@@ -61,9 +61,9 @@ class _Level:
         if self._between is not None:
             (down, lower, up), large = self._between, self._memory[0]
             small = lower.features(large.shape[0] // 2, large.shape[1] // 2)
-            self._bands.run(layers.shrink, len(small), large.size, large, down, small)
+            self._threads.run(layers.downsample, len(small), large.size, large, down, small)
             lower.run()
-            self._bands.run(layers.enlarge, len(small), large.size, small, up, large)
+            self._threads.run(layers.upsample, len(small), large.size, small, up, large)
         self._residuals(self._after)
 
     def _residuals(self, blocks: list[tuple[Floats, Floats]]) -> None:
@@ -71,15 +71,15 @@ class _Level:
         tiles = math.prod(math.ceil(side / layers.TILE) for side in features.shape[:2])
         work = (layers.convolve, tiles, features.size)
         for first, second in blocks:
-            self._bands.run(*work, features, first, hidden, False)
-            self._bands.run(*work, hidden, second, features, True)
+            self._threads.run(*work, features, first, hidden, False)
+            self._threads.run(*work, hidden, second, features, True)
 
 
 class ParticleKernel:
     """Takes what the ParticleRemover takes, one frame at a time, and returns bytes."""
 
-    def __init__(self, remover: particles.ParticleRemover, bands: Bands) -> None:
-        self._bands, self._body = bands, _Level(remover.body, bands)
+    def __init__(self, remover: particles.ParticleRemover, threads: RowThreads) -> None:
+        self._threads, self._body = threads, _Level(remover.body, threads)
         self._stem = _dense(remover.stem, particles.INPUT_SCALE)
         gain, offset = _dense(remover.gain), _dense(remover.offset)
         self._head = np.concatenate([particles.GAIN_SCALE * gain, particles.OFFSET_SCALE * offset])
@@ -88,7 +88,7 @@ class ParticleKernel:
         rows = np.ascontiguousarray(frame.numpy()).reshape(len(frame), -1)
         features = self._body.features(*(side // layers.BLOCK for side in frame.shape[:2]))
         work, output = (len(features), rows.size, rows), np.empty_like(rows)
-        self._bands.run(layers.enter, *work, self._stem, features)
+        self._threads.run(layers.stem, *work, self._stem, features)
         self._body.run()
-        self._bands.run(layers.leave, *work, features, weight.item() * self._head, output)
+        self._threads.run(layers.head, *work, features, weight.item() * self._head, output)
         return torch.from_numpy(output).reshape(frame.shape)

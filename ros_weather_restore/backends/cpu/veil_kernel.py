@@ -11,7 +11,9 @@ from ros_weather_restore.networks.veil_maps import AIRLIGHT, APPLIED, GUIDE, SLO
 
 
 @kernel
-def _widen(maps: Floats, row: int, left: NDArray[np.uint32], share: Floats, wide: Floats) -> None:
+def _widen(
+    maps: Floats, row: int, left: NDArray[np.uint32], fraction: Floats, wide: Floats
+) -> None:
     """Stretch one row of the maps to the frame's width: slope, intercept, and A in grey levels."""
     narrow = np.empty((5, maps.shape[2] + 1), f32)
     for x in range(narrow.shape[1]):
@@ -23,7 +25,7 @@ def _widen(maps: Floats, row: int, left: NDArray[np.uint32], share: Floats, wide
     for c in range(5):
         source, following, target = narrow[c], narrow[c, 1:], wide[c]
         for x in range(len(left)):
-            target[x] = source[left[x]] + share[x] * (following[left[x]] - source[left[x]])
+            target[x] = source[left[x]] + fraction[x] * (following[left[x]] - source[left[x]])
 
 
 @kernel
@@ -88,7 +90,7 @@ def remove_veil_rows(
     height, width = frame.shape[0], frame.shape[1] // 3
     across = np.maximum((np.arange(width) + 0.5) * maps.shape[2] / width - 0.5, 0)
     left = across.astype(np.uint32)
-    share = (across - left).astype(f32)
+    fraction = (across - left).astype(f32)
     rows, wide = np.empty((3, 3, width + 2), f32), np.empty((2, 5, width), f32)
     column, low, gain = np.empty(width + 2, f32), np.empty((3, width), f32), np.empty(width, f32)
     restored = np.empty((3, width), np.uint8)
@@ -100,7 +102,7 @@ def remove_veil_rows(
         position = max((y + 0.5) * maps.shape[1] / height - 0.5, 0)
         top = int(position)
         for row in range(max(top, widened + 1), top + 2):
-            _widen(maps, min(row, maps.shape[1] - 1), left, share, wide[row % 2])
+            _widen(maps, min(row, maps.shape[1] - 1), left, fraction, wide[row % 2])
         widened = top + 1
         upper, lower, down = wide[top % 2], wide[(top + 1) % 2], f32(position - top)
         for c in range(3):

@@ -28,6 +28,7 @@ class Engine:
         if self._context is None:
             raise BackendError("TensorRT could not load the engine; is the GPU's memory full?")
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        # The inputs in their order, and then the output.
         names.sort(key=lambda name: engine.get_tensor_mode(name).name == "OUTPUT")
         self._ports = {
             name: (tuple(engine.get_tensor_shape(name)), DTYPES[engine.get_tensor_dtype(name).name])
@@ -37,10 +38,11 @@ class Engine:
     def __call__(self, *inputs: Tensor) -> Tensor:
         """Queue the engine on the current stream, and return its output as a new tensor."""
         # TensorRT sees only addresses, so each input is copied to the type and layout it expects.
-        *buffers, output = tensors = [
+        tensors = [
             torch.empty(shape, dtype=dtype, device=inputs[0].device)
             for shape, dtype in self._ports.values()
         ]
+        *buffers, output = tensors
         for buffer, given in zip(buffers, inputs, strict=True):
             buffer.copy_(given)
         addresses = [each.data_ptr() for each in tensors]

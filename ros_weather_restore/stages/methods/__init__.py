@@ -67,11 +67,14 @@ def check_name(kind: str, name: str) -> None:
     method, known = name.lower(), ("default", *NAMES[kind])
     if method in known or method.endswith(SUFFIX):
         return
-    hints = [f" It is a {other}_method." for other in NAMES if method in NAMES[other]]
-    if method == "idgcp":
-        hints.append(" IDGCP is left out; gcp is its prior with a search of our own.")
-    hints += [f" Did you mean {close}?" for close in difflib.get_close_matches(method, known, 1)]
+    other_kinds = [other for other in NAMES if method in NAMES[other]]
+    hint = ""
+    if other_kinds:
+        hint = f" It is a {other_kinds[0]}_method."
+    elif method == "idgcp":
+        hint = " IDGCP is left out; gcp is its prior with a search of our own."
+    elif close := difflib.get_close_matches(method, known, 1):
+        hint = f" Did you mean {close[0]}?"
     raise SettingsError(
-        f"{kind}_method: {name!r} is not one of {', '.join(known)}, or a {SUFFIX} file."
-        + "".join(hints[:1])
+        f"{kind}_method: {name!r} is not one of {', '.join(known)}, or a {SUFFIX} file.{hint}"
     )

@@ -26,8 +26,8 @@ from ros_weather_restore.stages.base import SmoothedStage, Stage
 from ros_weather_restore.stages.methods.network import as_frame, as_picture
 
 Plane = NDArray[np.floating[Any]]
-# Below this t, only noise comes back.
-TRANSMISSION_FLOOR = 0.1
+# He, Sun and Tang's t0, which the other priors share. Our dehazer has a floor of its own.
+PAPER_T0 = 0.1
 
 
 def rounded(levels: Plane) -> Pixels:
@@ -86,5 +86,5 @@ class PriorStage(SmoothedStage):
         require_finite(rough.sum().isfinite())
         radius = window(hazy.shape[2:], self.radius)
         transmission = guided_filter(priors.luminance(hazy), rough, radius, 1e-3).clamp(max=1)
-        clear = priors.remove_veil(hazy, transmission, airlight, TRANSMISSION_FLOOR)
+        clear = priors.remove_veil(hazy, transmission, airlight, PAPER_T0)
         return to_bytes(as_frame(hazy.lerp(clear.clamp(0, 1), weight)))

@@ -10,6 +10,7 @@ from ros_weather_restore.networks.dehazer import VeilPrior
 from ros_weather_restore.networks.veil_maps import THUMBNAIL
 
 # The prior takes all sky for dense haze, and here no network corrects that.
+# Chosen on training photos under synthetic haze.
 FLOOR = 0.4
 
 

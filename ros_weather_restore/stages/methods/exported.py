@@ -132,7 +132,9 @@ def _stepped(side: SizeRequirements, factor: int, least: int) -> SizeRequirement
     if side.minimum == side.maximum:
         return side
     multiple = side.multiple * factor
-    steps = math.ceil(max(side.minimum, least) / multiple) | 1
+    steps = math.ceil(max(side.minimum, least) / multiple)
+    if steps % 2 == 0:
+        steps += 1
     most = max(multiple, side.maximum - side.maximum % multiple)
     return SizeRequirements(min(steps * multiple, most), most, multiple)
 

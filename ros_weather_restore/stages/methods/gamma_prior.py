@@ -11,11 +11,12 @@ from ros_weather_restore.imaging import priors
 from ros_weather_restore.imaging.refinement import within
 from ros_weather_restore.stages.methods.classical import PriorStage
 
+# GAMMA and MAX_CLIPPED_FRACTION were chosen on training photos under synthetic haze.
 GAMMA = 0.5
 EPSILON = 1e-3
 THETAS = torch.linspace(0, 8, 65)
 SEARCH_SIDE = 96
-CLIPPED_SHARE = 0.002
+MAX_CLIPPED_FRACTION = 0.002
 
 
 def virtual(hazy: Tensor) -> Tensor:
@@ -39,6 +40,6 @@ class GammaCorrection(PriorStage):
         thetas = THETAS.to(hazy.device)
         trials = (-thetas.view(-1, 1, 1, 1) * depth_ratio(small, airlight)).exp()
         clipped = (priors.remove_veil(small, trials, airlight) < 0).float().mean((1, 2, 3))
-        # The indicator: remove as much haze as loses only a small share of the picture to black.
-        theta = (thetas * (clipped <= CLIPPED_SHARE)).max()
+        # The indicator: remove as much haze as loses only a small fraction of the picture to black.
+        theta = torch.where(clipped <= MAX_CLIPPED_FRACTION, thetas, 0).max()
         return (-theta * depth_ratio(hazy, airlight)).exp()

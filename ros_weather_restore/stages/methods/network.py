@@ -30,6 +30,7 @@ class FrameNetwork(nn.Module):
         """Restore (H, W, 3) in 0..255 by `weight` (1,)."""
         picture = as_picture(frame)
         output = self.restore(picture)
-        # Clamping alone would hide an infinity from the backend's check; less itself, it is NaN.
-        restored = output.clamp(0, 1) + (output - output)
+        # Clamping alone would hide an infinity from the backend's check.
+        nan_if_not_finite = output - output
+        restored = output.clamp(0, 1) + nan_if_not_finite
         return as_frame(picture + weight * (restored - picture))

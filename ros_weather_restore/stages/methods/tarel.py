@@ -11,7 +11,8 @@ from ros_weather_restore.imaging.refinement import window
 from ros_weather_restore.stages.methods.classical import Plane, rounded
 
 # The authors' 0.95 relies on their tone curve; without it the picture goes dark.
-RESTORED_SHARE = 0.8
+# Ours was chosen on training photos under synthetic haze.
+RESTORED_FRACTION = 0.8
 WHITE_OBJECT_RADIUS = 20
 MEDIAN_RADIUS_LIMIT = 127  # OpenCV counts a window's pixels in 16 bits.
 
@@ -23,7 +24,7 @@ def atmospheric_veil(rgb: Pixels) -> Plane:
     level = cv2.medianBlur(whiteness, side)
     # Where there is texture, there is probably less fog.
     bound = cv2.subtract(level, cv2.medianBlur(cv2.absdiff(whiteness, level), side))
-    return np.minimum(bound, whiteness).astype(np.float32) * (RESTORED_SHARE / 255)
+    return np.minimum(bound, whiteness).astype(np.float32) * (RESTORED_FRACTION / 255)
 
 
 def restore_visibility(rgb: Pixels) -> Pixels:
