@@ -10,10 +10,10 @@ import time
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.messages.encodings import DecodedImage
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, QUIET, Rig
+from ros_weather_restore.synthesis import scenes
 
 SIZES = [(1280, 720), (1920, 1080)]
 RATE_HZ, WARM_UP, FRAMES = 30, 150, 600

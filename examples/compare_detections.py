@@ -17,7 +17,8 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
-from ros_weather_restore.evaluation.detection.detectors import DETR, load_detector
+from ros_weather_restore.evaluation.detection.detectors import DETR
+from ros_weather_restore.evaluation.detection.loading import load_detector
 from ros_weather_restore.ros.dds import large_frames
 
 GREEN = (60, 255, 60)

@@ -14,13 +14,9 @@ from skimage import data
 
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
-from ros_weather_restore.evaluation.detection.boxes import Matches, Truth
-from ros_weather_restore.evaluation.detection.detectors import (
-    DETR,
-    Detection,
-    DetectorError,
-    load_detector,
-)
+from ros_weather_restore.evaluation.detection.boxes import GroundTruth, Matches
+from ros_weather_restore.evaluation.detection.detectors import DETR, Detection, DetectorError
+from ros_weather_restore.evaluation.detection.loading import load_detector
 from ros_weather_restore.evaluation.detection.scores import score_detector
 
 CLASSES = {"person": 1, "car": 3, "truck": 8}
@@ -67,9 +63,9 @@ def test_a_resample_scores_as_pycocotools_scores_the_repeated_pictures(tmp_path_
         for _ in truths
     ]
     draws, groups = rng.integers([1, 0, 0, 0, 0], 3), [["car"], ["person"]]
-    weighted = Matches(Truth(labelled(folder, truths)), found, groups).resampled(draws[None])
+    weighted = Matches(GroundTruth(labelled(folder, truths)), found, groups).resampled(draws[None])
     chosen = np.repeat(range(5), draws)
-    repeated = Truth(labelled(folder, [truths[n] for n in chosen]))
+    repeated = GroundTruth(labelled(folder, [truths[n] for n in chosen]))
     expected = Matches(repeated, [found[n] for n in chosen], groups).precision()
     assert weighted[0] == pytest.approx(expected)
 
@@ -111,10 +107,10 @@ def test_damaged_boxes_and_missing_pictures_are_named(tmp_path):
     boxes = labelled(tmp_path, [OBJECTS])
     (tmp_path / "input" / "0.png").unlink()
     with pytest.raises(DataError, match=r"0\.png, which is missing"):
-        Truth(boxes)
+        GroundTruth(boxes)
     boxes.write_text("[]")
     with pytest.raises(DataError, match="not boxes in COCO format"):
-        Truth(boxes)
+        GroundTruth(boxes)
 
 
 def test_a_module_in_the_current_folder_may_return_an_array(tmp_path, monkeypatch, capsys):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
+from steadiness import steadiness
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.backends import open_backend
@@ -17,11 +18,10 @@ from ros_weather_restore.errors import (
     StageError,
     WeightsError,
 )
-from ros_weather_restore.evaluation.steadiness import steadiness
 from ros_weather_restore.recordings.pictures.reader import read_picture
-from ros_weather_restore.ros.tools.scenes import clip
 from ros_weather_restore.stages.haze import Dehazer
 from ros_weather_restore.synthesis import add_weather
+from ros_weather_restore.synthesis.scenes import clip
 from ros_weather_restore.system.paths import shipped
 
 CLEAR = data.astronaut()[:400]

@@ -26,7 +26,7 @@ def main(argv: list[str]) -> int:
     if passed and arguments.size:
         passed = _show([engines(settings, *arguments.size)])
     if passed and arguments.topic:
-        from ros_weather_restore.ros.tools.preflight import preflight
+        from ros_weather_restore.cli.checks.camera import preflight
 
         passed = _show(preflight(arguments.topic, seconds, settings, node_settings))
     return 0 if passed else 1

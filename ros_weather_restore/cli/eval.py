@@ -10,7 +10,8 @@ from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.recording_options import add_recording_options, request_from
 from ros_weather_restore.errors import DataError, SettingsError
 from ros_weather_restore.evaluation.detection import changes
-from ros_weather_restore.evaluation.detection.detectors import DETR, load_detector
+from ros_weather_restore.evaluation.detection.detectors import DETR
+from ros_weather_restore.evaluation.detection.loading import load_detector
 from ros_weather_restore.evaluation.tables import write_json
 from ros_weather_restore.recordings.files import kind_of
 from ros_weather_restore.recordings.staging import check_outputs
@@ -79,8 +80,9 @@ def main(argv: list[str]) -> int:
     if arguments.source is None:
         parser.error("SOURCE is required")
     for option in (SCALE, JPEG, SEVERITY):
-        if (given := getattr(arguments, option.name[2:])) is not None:
-            setattr(arguments, option.name[2:], option.parse(given))
+        name = option.name.removeprefix("--")
+        if (given := getattr(arguments, name)) is not None:
+            setattr(arguments, name, option.parse(given))
     settings = Settings.pick(vars(arguments))
     layout = _layout(arguments.source, arguments.detector)
     for name, layouts in USED_BY.items():

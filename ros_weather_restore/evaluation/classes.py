@@ -10,7 +10,8 @@ from ros_weather_restore.errors import DataError
 from ros_weather_restore.evaluation.fog import fog_density
 from ros_weather_restore.evaluation.metrics import psnr, rank_correlation
 from ros_weather_restore.evaluation.tables import progress, table
-from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import scaled
 from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.result import LABELS, UNKNOWN
@@ -52,9 +53,7 @@ class ClassScores:
 def reshoot(picture: Pixels, scale: float, jpeg_quality: int | None) -> Pixels:
     """Return the picture as a camera of another size or compression would give it."""
     if scale != 1:
-        height, width = (int(np.clip(round(n * scale), 1, MAX_SIDE)) for n in picture.shape[:2])
-        interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-        picture = np.asarray(cv2.resize(picture, (width, height), interpolation=interpolation))
+        picture = scaled(picture, scale)
     if jpeg_quality is not None:
         _, data = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])
         picture = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))[..., ::-1].copy()

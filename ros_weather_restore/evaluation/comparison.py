@@ -12,9 +12,11 @@ import numpy as np
 from ros_weather_restore.errors import BackendError, DataError
 from ros_weather_restore.evaluation.fog import fog_density
 from ros_weather_restore.evaluation.metrics import Fidelity, channels_for, fidelity
-from ros_weather_restore.evaluation.samples import Samples, spread
+from ros_weather_restore.evaluation.samples import Samples
 from ros_weather_restore.evaluation.tables import progress, table
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import scaled
+from ros_weather_restore.recordings.thinning import spread
 from ros_weather_restore.restorer import Restorer
 
 UNTOUCHED, REFERENCE = "untouched", "reference"
@@ -45,7 +47,8 @@ class Comparison:
 
     def __str__(self) -> str:
         paired = self.rows[UNTOUCHED].fidelity is not None
-        header = ["method", *["PSNR dB", "SSIM", "CIEDE2000"] * paired, "fog density", "ms"]
+        fidelity_columns = ["PSNR dB", "SSIM", "CIEDE2000"] if paired else []
+        header = ["method", *fidelity_columns, "fog density", "ms"]
         rows = (
             [
                 name,
@@ -55,9 +58,10 @@ class Comparison:
             ]
             for name, row in self.rows.items()
         )
-        notes = [f"{self.pictures} picture{'s' * (self.pictures != 1)}"]
-        notes += [f"PSNR and SSIM on {channels_for(self.weather)}"] * paired
-        notes += ["ms at {}x{} on {}".format(*self.timed_size, self.backend)]
+        notes = ["1 picture" if self.pictures == 1 else f"{self.pictures} pictures"]
+        if paired:
+            notes.append(f"PSNR and SSIM on {channels_for(self.weather)}")
+        notes.append("ms at {}x{} on {}".format(*self.timed_size, self.backend))
         return "; ".join(notes) + "\n" + table(header, rows)
 
 
@@ -118,6 +122,4 @@ def compare(
 
 
 def _tile(rgb: Pixels) -> Pixels:
-    scale = TILE_SIDE / max(rgb.shape[:2])
-    height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
-    return np.asarray(cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA))
+    return scaled(rgb, TILE_SIDE / max(rgb.shape[:2]))

@@ -1,22 +1,18 @@
 """A fog density that needs no reference, after FADE. Its values are not on FADE's own scale.
 
-Run as a module, it fits the two models again.
+benchmarks/fit_fog_density.py fits its two models.
 """
 
-import argparse
 import functools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ros_weather_restore.evaluation.fog_features import Floats, fog_features
-from ros_weather_restore.evaluation.tables import progress
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
-from ros_weather_restore.system.paths import shipped, write_whole
+from ros_weather_restore.system.paths import shipped
 
 MODELS = "fog_density.json"
 
@@ -54,21 +50,3 @@ def fog_density(rgb: Pixels) -> float:
     """Return how far the picture is from clear photos, over one plus how far from foggy ones."""
     picture, models = Gaussian.fit([rgb]), _models()
     return picture.distance(models["clear"]) / (picture.distance(models["foggy"]) + 1)
-
-
-def main() -> None:
-    """Fit the models to a folder of clear photos and a folder of foggy ones."""
-    parser = argparse.ArgumentParser(description=main.__doc__)
-    for name in ("clear", "foggy", "output"):
-        parser.add_argument(name, type=Path)
-    arguments = parser.parse_args()
-    stored = {}
-    for name in ("clear", "foggy"):
-        files = list_pictures(getattr(arguments, name), recursive=True)
-        model = Gaussian.fit(map(read_picture, progress(files, name)))
-        stored[name] = {key: values.round(9).tolist() for key, values in vars(model).items()}
-    write_whole(arguments.output, json.dumps(stored).encode() + b"\n")
-
-
-if __name__ == "__main__":
-    main()

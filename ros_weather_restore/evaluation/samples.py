@@ -1,6 +1,6 @@
 """Choose an even spread of pictures from a picture, folder, video or bag."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +14,7 @@ from ros_weather_restore.recordings.frames import OnError
 from ros_weather_restore.recordings.pictures.folders import picture_files
 from ros_weather_restore.recordings.pictures.reader import open_picture
 from ros_weather_restore.recordings.sources import read_frames
+from ros_weather_restore.recordings.thinning import spread, thin
 
 Item = TypeVar("Item")
 
@@ -35,22 +36,9 @@ class Samples:
     items: Iterable[Sample]
 
 
-def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """Return at most `most` of the items, evenly spaced."""
-    count = min(most, len(items))
-    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
-
-
 def spread_of_stream(items: Iterable[Item], most: int) -> list[Item]:
     """Do as `spread` for a stream of unknown length, holding twice `most` items at the worst."""
-    kept: list[Item] = []
-    step = 1
-    for index, item in enumerate(items):
-        if index % step == 0:
-            kept.append(item)
-        if len(kept) >= 2 * most:
-            kept, step = kept[::2], 2 * step
-    return spread(kept, most)
+    return spread(thin(items, 2 * most - 1), most)
 
 
 def choose_samples(
@@ -63,7 +51,8 @@ def choose_samples(
 ) -> Samples:
     """Return the samples. A bad picture goes to `on_error`, and is skipped."""
     kind = kind_of(source)
-    if reference and kind_of(reference) not in ("folder", "picture" if source.is_file() else ""):
+    allowed = ("folder", "picture") if source.is_file() else ("folder",)
+    if reference and kind_of(reference) not in allowed:
         raise DataError(f"--reference {reference}: give a picture for a picture, else a folder.")
     if kind in ("video", "bag"):
         if reference:

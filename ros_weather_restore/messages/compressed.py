@@ -44,7 +44,8 @@ def decompress(message: Any) -> tuple[Samples, str]:
     bits = 8 * samples.itemsize
     if samples.ndim == 2:
         mosaic = declared.startswith("bayer_") and declared in FORMATS
-        return samples, f"{declared[:10] if mosaic else 'mono'}{bits}"
+        layout = declared.rstrip("0123456789") if mosaic else "mono"
+        return samples, f"{layout}{bits}"
     # "compressed rgb8" marks a publisher that handed RGB to OpenCV's BGR encoder.
     swapped = "compressed rgb" in stored
     order = "rgb" if swapped else "bgr"

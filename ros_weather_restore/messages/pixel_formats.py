@@ -119,13 +119,13 @@ def _pairs_to_rgb(rows: Pixels, width: int, layout: Format) -> Samples:
 
 
 def _two_planes_to_rgb(data: Pixels, width: int, height: int, step: int, layout: Format) -> Samples:
-    share = layout.chroma_step
-    if data.size == step * height and step * share**2 == width * (share**2 + 2):
+    subsampling = layout.chroma_step
+    if data.size == step * height and step * subsampling**2 == width * (subsampling**2 + 2):
         # Some drivers count the chroma plane into step, so that step x height is the size.
         step = width
     luma = _rows(data, height, step, width)
-    across, down = -(-width // share), -(-height // share)
-    chroma = _rows(data[luma.size :], down, max(2 * step // share, 2 * across), 2 * across)
+    across, down = -(-width // subsampling), -(-height // subsampling)
+    chroma = _rows(data[luma.size :], down, max(2 * step // subsampling, 2 * across), 2 * across)
     luma, chroma = luma[:, :width], chroma[:, : 2 * across]
     if layout.to_rgb is None:
         return cv2.transform(cv2.merge([luma, chroma.reshape(down, across, 2)]), _YUV_TO_RGB)

@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
-import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ros_weather_restore.recordings.files import MediaError
+from ros_weather_restore.system.paths import put_in_place
 
 DRAFT_PREFIX = ".weather-restore-"
 
@@ -37,15 +37,8 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         draft = Path(scratch.name, final.name)
         yield draft
         with writing(path):
-            # A full disk or a power cut must show before the rename, not after it.
-            for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
             _check_free(path, overwrite)
-            if draft.is_dir() and final.exists():
-                # The older folder goes where the draft was made, and is deleted with that.
-                final.rename(draft.with_name(f"{draft.name}.old"))
-            draft.replace(final)
+            put_in_place(draft, final)
 
 
 def append(draft: Path, data: bytes, path: Path) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 from ros_weather_restore.system.paths import shipped
 
 SHARED_MEMORY = Path("/dev/shm")
-SEGMENT_BYTES = 32 << 20
-ENOUGH_SOCKET_BYTES = 4 << 20
+SEGMENT_BYTES = 32 << 20  # As in config/fastdds.xml.
+ENOUGH_SOCKET_BYTES = 4 << 20  # With this, every frame of 1080p arrived: see docs/deployment.md.
 WANTED_SOCKET_BYTES = 16 << 20
 LIFT_CAP = f"sudo sysctl -w net.core.rmem_max={WANTED_SOCKET_BYTES}"
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
@@ -38,9 +38,10 @@ def socket_cap() -> int:
 
 def own_configuration() -> str:
     """Return the variable or file by which the user configures Fast DDS, or ""."""
-    variables = [n for n in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS") if os.environ.get(n)]
-    files = [path.name for path in Path().glob("DEFAULT_FAST*_PROFILES.xml")]
-    return next(iter(variables + files), "")
+    for variable in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"):
+        if os.environ.get(variable):
+            return variable
+    return next((path.name for path in Path().glob("DEFAULT_FAST*_PROFILES.xml")), "")
 
 
 def profile_text(cap: int) -> str:
@@ -73,9 +74,9 @@ def environment(folder: Path) -> dict[str, str]:
         return {}
     remove_orphans()
     (path := folder / "fastdds.xml").write_text(profile_text(socket_cap()))
-    # From Kilted on, the first name draws a warning.
-    names = PROFILE_VARIABLES[os.environ.get("ROS_DISTRO", "") >= "kilted" :]
-    return dict.fromkeys(names, str(path))
+    if os.environ.get("ROS_DISTRO", "") >= "kilted":  # The older name draws a warning there.
+        return {"FASTDDS_DEFAULT_PROFILES_FILE": str(path)}
+    return dict.fromkeys(PROFILE_VARIABLES, str(path))
 
 
 @contextmanager

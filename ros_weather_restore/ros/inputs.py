@@ -34,9 +34,12 @@ class Inputs:
         compressed = settings.transport == "compressed" or self.topic.endswith("/compressed")
         self._kind = CompressedImage if compressed else Image
         self.info_topic = remapped(node, "camera_info") or camera_info_beside(self.topic)
-        self.qos_parameters = [f"qos_overrides.{self.topic}.subscription.{p}" for p in _POLICIES]
-        overridden = self.qos_parameters[-1] in parameters.given(node)
-        self._policies = [QoSPolicyKind[p.upper()] for p in _POLICIES[: 3 + overridden]]
+        prefix = f"qos_overrides.{self.topic}.subscription"
+        self.qos_parameters = [f"{prefix}.{policy}" for policy in _POLICIES]
+        overridden = f"{prefix}.reliability" in parameters.given(node)
+        self._policies = [QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY]
+        if overridden:  # Otherwise the parameter would pin it at its first value.
+            self._policies.append(QoSPolicyKind.RELIABILITY)
         self._adapts = settings.reliable == "auto" and not overridden
         self._lossy = dds.socket_cap() < dds.ENOUGH_SOCKET_BYTES
         self._reliable, self._latched = settings.reliable == "true", False

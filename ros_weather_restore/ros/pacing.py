@@ -56,7 +56,10 @@ class Newest(Generic[Item]):
 class Shedder:
     """Stops restoring when most recent frames overran the budget, until a trial fits it again."""
 
+    WINDOW = 5
+    """The cost is the median of this many restorations."""
     HEADROOM = 0.8
+    """One trial within this fraction of the budget ends the shedding."""
     NARROW_FITS = 3
     """This many trials in a row that fit without headroom also end the shedding."""
     MIN_PAUSE_S, MAX_PAUSE_S = 1.0, 10.0
@@ -65,17 +68,22 @@ class Shedder:
         self.shedding = False
         self.cost = 0.0
         self._budget = budget
-        self._recent = deque([0.0] * 5, maxlen=5)
+        self._recent = deque([0.0] * self.WINDOW, maxlen=self.WINDOW)
         self._fits = 0
         self._next_trial = 0.0
 
     def record(self, seconds: float, now: float) -> None:
         """Take the time that one restoration needed."""
-        self._recent.extend([seconds] * (5 if self.shedding else 1))
+        if self.shedding:  # Trials are seconds apart, so only the latest counts.
+            self._recent.extend([seconds] * self.WINDOW)
+        else:
+            self._recent.append(seconds)
         self.cost = statistics.median(self._recent)
         self._fits = self._fits + 1 if seconds <= self._budget else 0
-        doubtful = self.shedding and self._fits < self.NARROW_FITS
-        self.shedding = self.cost > self._budget * (self.HEADROOM if doubtful else 1)
+        limit = self._budget
+        if self.shedding and self._fits < self.NARROW_FITS:
+            limit *= self.HEADROOM
+        self.shedding = self.cost > limit
         # Trials use at most a fifth of the time, on a computer that is already too busy.
         self._next_trial = now + min(max(4 * seconds, self.MIN_PAUSE_S), self.MAX_PAUSE_S)
 

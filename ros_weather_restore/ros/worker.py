@@ -17,7 +17,7 @@ from ros_weather_restore.system.threads import limit_threads
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer
 
-CLOSE_TIMEOUT_S = 0.8
+CLOSE_TIMEOUT_S = 0.8  # Well within the 2 s in which the node must exit on a signal.
 SETTLED_AFTER_FRAMES = 10
 
 
@@ -61,7 +61,9 @@ class Worker:
 
     def close(self) -> None:
         """Release the Restorer, waiting only briefly in case a stage hangs."""
-        wait([self._thread.submit(lambda: self._restorer.close())], CLOSE_TIMEOUT_S * self.ready)
+        closing = self._thread.submit(lambda: self._restorer.close())
+        if self.ready:
+            wait([closing], CLOSE_TIMEOUT_S)
         self._thread.shutdown(wait=False)
 
     def _load(self) -> None:
@@ -92,7 +94,7 @@ class Worker:
                 self._applied = wanted
             result = self._restorer(rgb, stamp=stamp, restore=restore)
             self.latest = Reading(result, arrived)
-            self._tidy((rgb.shape, result.applied, self.facts["pending"]))
+            self._release_memory_once_settled((rgb.shape, result.applied, self.facts["pending"]))
             return result
         except Exception:
             self.latest = None
@@ -100,7 +102,7 @@ class Worker:
         finally:
             self._note_facts()
 
-    def _tidy(self, work: object) -> None:
+    def _release_memory_once_settled(self, work: object) -> None:
         """Once a new kind of work has settled, give back what its start or the last one needed."""
         self._frames_of_work = self._frames_of_work + 1 if work == self._work else 0
         self._work = work

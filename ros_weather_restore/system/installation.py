@@ -13,6 +13,10 @@ _OTHER = (
 def explain(error: ModuleNotFoundError) -> str:
     """Return a message that names the package, the interpreter that lacks it, and the fix."""
     package = (error.name or "").partition(".")[0]
-    ros = package in ("rclpy", "rcl_interfaces") or package.endswith("_msgs")
-    fix = _ROS if ros else _OPENCV if package == "cv2" else _OTHER
+    if package in ("rclpy", "rcl_interfaces") or package.endswith("_msgs"):
+        fix = _ROS
+    elif package == "cv2":
+        fix = _OPENCV
+    else:
+        fix = _OTHER
     return f"{sys.executable} cannot import {package}. {fix}"

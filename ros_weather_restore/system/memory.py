@@ -4,13 +4,14 @@ import ctypes
 import re
 from pathlib import Path
 
+# The parameter numbers of mallopt, from glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def keep_frame_memory() -> None:
     """Have glibc reuse freed frames, instead of mapping and faulting in each copy anew."""
     libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # Above a 4K frame, of 25 MB.
     libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     libc.mallopt(_M_ARENA_MAX, 1)
 

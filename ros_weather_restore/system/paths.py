@@ -1,4 +1,4 @@
-"""Where the shipped files and the cache are."""
+"""Where the shipped files and the cache are, and how a file is written whole."""
 
 import os
 from pathlib import Path
@@ -26,10 +26,18 @@ def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
-        partial.replace(path)
+        partial.write_bytes(content)
+        put_in_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def put_in_place(draft: Path, final: Path) -> None:
+    """Rename a finished file or folder. A folder that was at `final` moves beside the draft."""
+    # A full disk or a power cut must show before the rename, not after it.
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("r+b") as written:
+            os.fsync(written.fileno())
+    if draft.is_dir() and final.exists():
+        final.rename(draft.with_name(f"{draft.name}.old"))
+    draft.replace(final)

@@ -13,10 +13,10 @@ from rclpy.parameter import Parameter
 from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.ros.messages import picture_qos
 from ros_weather_restore.ros.scheduler import LOADING
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import CameraPublisher
 from ros_weather_restore.ros.tools.listener import Listener, stamp_ns, wait_for
 from ros_weather_restore.ros.tools.rig import NODE
+from ros_weather_restore.synthesis import scenes
 
 FAULTY = (str(Path(__file__).with_name("faulty_node.py")),)
 HAZY = scenes.clip("haze", (160, 120))[0]

@@ -11,11 +11,11 @@ from std_msgs.msg import String
 
 from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.ros.messages import latched_qos
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import CameraPublisher
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, RELAY, Rig
 from ros_weather_restore.ros.tools.soak import BAD_FRAMES
+from ros_weather_restore.synthesis import scenes
 
 WIDTHS = {"front": 640, "down": 320}
 MAX_LATENCY_MS = 800

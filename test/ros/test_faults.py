@@ -8,10 +8,10 @@ import pytest
 from builtin_interfaces.msg import Time
 from ros_kit import HAZY, pixels
 
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import CameraPublisher
 from ros_weather_restore.ros.tools.rig import RELAY
 from ros_weather_restore.ros.tools.soak import BAD_FRAMES
+from ros_weather_restore.synthesis import scenes
 
 FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 800}}
 

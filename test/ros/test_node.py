@@ -15,8 +15,8 @@ from std_msgs.msg import Float32, String
 import ros_weather_restore
 from ros_weather_restore.ros.messages import latched_qos
 from ros_weather_restore.ros.options import OPTIONS
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.listener import stamp_ns
+from ros_weather_restore.synthesis import scenes
 
 FLIGHT = {"topic": "front/image_raw", "ros_args": ["-r", "image:=front/image_raw"]}
 

@@ -15,9 +15,9 @@ from ros_kit import HAZY, pixels
 from std_msgs.msg import String
 
 from ros_weather_restore.ros.messages import latched_qos
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.listener import wait_for
 from ros_weather_restore.ros.tools.rig import NODE, RELAY
+from ros_weather_restore.synthesis import scenes
 
 SIGNAL_TRIALS = int(os.environ.get("SIGNAL_TRIALS", "2"))
 

@@ -23,7 +23,7 @@ Groups = Sequence[Sequence[str]]
 """Each inner sequence of class names counts as one class."""
 
 
-class Truth:
+class GroundTruth:
     """A COCO file. Pictures are numbered in the order of `files`."""
 
     def __init__(self, path: Path) -> None:
@@ -57,15 +57,16 @@ class Truth:
 class Matches:
     """One run's detections, a list a picture, matched to the truth by pycocotools."""
 
-    def __init__(self, truth: Truth, found: Sequence[Sequence[Detection]], groups: Groups) -> None:
-        guesses = [
-            _row(number, *each.box[:2], each.box[2] - each.box[0], each.box[3] - each.box[1])
-            | {"name": truth.name_of(each), "score": each.score}
+    def __init__(
+        self, truth: GroundTruth, found: Sequence[Sequence[Detection]], groups: Groups
+    ) -> None:
+        predictions = [
+            _row(number, *each.xywh) | {"name": truth.name_of(each), "score": each.score}
             for number, detections in enumerate(found)
             for each in detections
         ]
         with contextlib.redirect_stdout(io.StringIO()):
-            sets = (_coco(rows, len(found), groups) for rows in (truth.boxes, guesses))
+            sets = (_coco(rows, len(found), groups) for rows in (truth.boxes, predictions))
             self._coco = COCOeval(*sets, iouType="bbox")
             self._coco.params.areaRng, self._coco.params.maxDets = [[0, np.inf]], [100]
             self._coco.evaluate()
@@ -89,11 +90,11 @@ class Matches:
             means = np.nansum(areas, axis=0) / np.isfinite(areas).sum(axis=0)
         return 100 * np.stack([means.mean(axis=1), means[:, 0]], axis=1)
 
-    def heights_found(self, least_score: float) -> list[tuple[float, bool]]:
+    def heights_found(self, min_score: float) -> list[tuple[float, bool]]:
         """Return each true box's height, and whether a detection overlaps it by IoU 0.5."""
-        truths, guesses = self._coco.cocoGt.anns, self._coco.cocoDt.anns
+        truths, predictions = self._coco.cocoGt.anns, self._coco.cocoDt.anns
         return [
-            (truths[box]["bbox"][3], bool(match) and guesses[int(match)]["score"] >= least_score)
+            (truths[box]["bbox"][3], bool(match) and predictions[int(match)]["score"] >= min_score)
             for record in self._records
             for box, match in zip(record["gtIds"], record["gtMatches"][0], strict=True)
             if not truths[box]["iscrowd"]

@@ -17,6 +17,7 @@ from ros_weather_restore.evaluation.detection.detectors import Detector
 from ros_weather_restore.evaluation.detection.matching import Change, changes_between
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import scaled
 from ros_weather_restore.recordings.command import Faults, open_job, outcomes, tidy_exit
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.jobs import Request
@@ -36,7 +37,7 @@ BOX_COLOURS = {"gained": (0, 200, 130), "lost": (255, 70, 40)}
 
 
 @dataclass(frozen=True, order=True)
-class Shown:
+class CroppedChange:
     """A change with its crop, ordered by size and then by earliness."""
 
     rank: tuple[float, int]
@@ -53,14 +54,16 @@ class Tally:
     def __init__(self) -> None:
         self.frames = self.restored = 0
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._heaps: dict[str, list[Shown]] = {"lost": [], "gained": []}
+        self._heaps: dict[str, list[CroppedChange]] = {"lost": [], "gained": []}
 
-    def show(self, shown: Shown) -> None:
+    def show(self, shown: CroppedChange) -> None:
         """Keep a change if it is among the largest of its kind."""
         heap = self._heaps[shown.change.kind]
-        (heapq.heappush if len(heap) < SHOWN_ON_PAGE else heapq.heappushpop)(heap, shown)
+        heapq.heappush(heap, shown)
+        if len(heap) > SHOWN_ON_PAGE:
+            heapq.heappop(heap)
 
-    def largest(self, kind: str) -> list[Shown]:
+    def largest(self, kind: str) -> list[CroppedChange]:
         """Return the kept changes of a kind, largest first."""
         return sorted(self._heaps[kind], reverse=True)
 
@@ -71,7 +74,7 @@ class Tally:
     def rows(self) -> Iterator[tuple[str | int, ...]]:
         """Yield a row of `HEADER` for each label."""
         for label in sorted({label for label, _ in self.counts}):
-            kept, gained, lost = (self.counts[label, kind] for kind in self.HEADER[3:])
+            kept, gained, lost = (self.counts[label, kind] for kind in ("kept", "gained", "lost"))
             yield label, kept + lost, kept + gained, kept, gained, lost
 
 
@@ -132,7 +135,7 @@ def _every(step: int, frames: Iterable[Outcome]) -> Iterator[Outcome]:
 
 
 def _compare(
-    frames: Iterable[Outcome], detector: Detector, least_score: float, folder: Path, tally: Tally
+    frames: Iterable[Outcome], detector: Detector, min_score: float, folder: Path, tally: Tally
 ) -> None:
     number = 0
     with (folder / LINES).open("wb") as lines:
@@ -142,7 +145,7 @@ def _compare(
             after = detector(result.image) if result.applied else before
             tally.frames += 1
             tally.restored += bool(result.applied)
-            for change in changes_between(before, after, least_score):
+            for change in changes_between(before, after, min_score):
                 tally.counts[change.label, change.kind] += 1
                 if change.kind == "kept":
                     continue
@@ -150,7 +153,7 @@ def _compare(
                 name = f"{CROPS}/{number:06}_{change.kind}.jpg"
                 crop = jpeg(_crop(frame.rgb, result.image, change))
                 (folder / name).write_bytes(crop)
-                tally.show(Shown((change.size, -number), change, frame.place, crop))
+                tally.show(CroppedChange((change.size, -number), change, frame.place, crop))
                 facts = {
                     "change": change.kind,
                     "label": change.label,
@@ -171,14 +174,10 @@ def _crop(before: Pixels, after: Pixels, change: Change) -> Pixels:
     window = np.minimum(side, size).astype(int)
     left, top = origin = (corners.mean(axis=0) - window / 2).clip(0, size - window).astype(int)
     scale = CROP_SIDE / window.max()
-    shape = np.maximum(window * scale, 1).round().astype(int).tolist()
     first, last = ((corners - origin) * scale).round().astype(int).tolist()
     halves = []
     for picture in (before, after):
         part = picture[top : top + window[1], left : left + window[0]]
-        half = cv2.resize(
-            part, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-        )
-        halves.append(cv2.rectangle(half, first, last, BOX_COLOURS[change.kind]))
-    gap = np.full((shape[1], 4, 3), 255, np.uint8)
+        halves.append(cv2.rectangle(scaled(part, scale), first, last, BOX_COLOURS[change.kind]))
+    gap = np.full((len(halves[0]), 4, 3), 255, np.uint8)
     return np.hstack([halves[0], gap, halves[1]]).astype(np.uint8, copy=False)

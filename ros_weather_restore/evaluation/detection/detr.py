@@ -7,7 +7,6 @@ import re
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from safetensors.torch import load_file
@@ -18,9 +17,7 @@ from ros_weather_restore.system.extras import needs
 from ros_weather_restore.system.paths import cache_folder, write_whole
 
 SHORT_SIDE = 480
-LONG_SIDE = 1333
-MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+LONG_SIDE = 1333  # DETR's own limit.
 
 # The checkpoint names its backbone as timm does, and timm needs torchvision, which often does not
 # match the installed torch. These rename it to the same ResNet in transformers itself.
@@ -44,7 +41,9 @@ class Detr:
     def __call__(self, rgb: Pixels) -> list[Detection]:
         if not self._remember:
             return self._detect(rgb)
-        key = hashlib.sha256(f"{DETR} {SHORT_SIDE} {rgb.shape}".encode() + rgb.tobytes())
+        key = hashlib.sha256(
+            f"{DETR} {SHORT_SIDE} {LONG_SIDE} {rgb.shape}".encode() + rgb.tobytes()
+        )
         file = cache_folder() / "detections" / f"{key.hexdigest()}.json"
         if not file.is_file():
             rows = [(each.box, each.score, each.label) for each in self._detect(rgb)]
@@ -53,30 +52,26 @@ class Detr:
 
     @torch.inference_mode()
     def _detect(self, rgb: Pixels) -> list[Detection]:
-        height, width = rgb.shape[:2]
-        scale = min(SHORT_SIDE / min(height, width), LONG_SIDE / max(height, width))
-        size = max(1, round(width * scale)), max(1, round(height * scale))
-        small = np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BILINEAR))
-        batch = torch.from_numpy((small / np.float32(255) - MEAN) / DEVIATION)[None]
-        output = self._model(pixel_values=batch.permute(0, 3, 1, 2).to(self._model.device))
-
-        scores, labels = output.logits[0].softmax(1)[:, :-1].max(1)
-        centres, sizes = output.pred_boxes[0].cpu().split(2, dim=1)
-        corners = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=1)
-        boxes = corners * torch.tensor([width, height, width, height])
+        inputs = self._processor(Image.fromarray(rgb), return_tensors="pt")
+        output = self._model(pixel_values=inputs["pixel_values"].to(self._model.device))
+        (found,) = self._processor.post_process_object_detection(output, 0, [rgb.shape[:2]])
+        boxes, scores, labels = (found[key].tolist() for key in ("boxes", "scores", "labels"))
         names = self._model.config.id2label
         return [
             Detection(tuple(box), score, names[label])
-            for box, score, label in zip(
-                boxes.tolist(), scores.tolist(), labels.tolist(), strict=True
-            )
+            for box, score, label in zip(boxes, scores, labels, strict=True)
         ]
 
     @cached_property
+    def _processor(self) -> Any:
+        # Pillow's form of the processor, since the default one needs torchvision.
+        size = {"shortest_edge": SHORT_SIDE, "longest_edge": LONG_SIDE}
+        return _transformers().DetrImageProcessorPil(size=size)
+
+    @cached_property
     def _model(self) -> Any:
-        with needs("evaluation"):
-            transformers: Any = importlib.import_module("transformers")
-            from huggingface_hub import hf_hub_download
+        transformers = _transformers()
+        from huggingface_hub import hf_hub_download  # transformers brings it.
 
         try:
             weights = load_file(hf_hub_download(DETR, "model.safetensors"))
@@ -103,6 +98,11 @@ class Detr:
             )
         device = "cuda" if torch.cuda.is_available() else "cpu"
         return model.eval().to(device, memory_format=torch.channels_last)
+
+
+def _transformers() -> Any:
+    with needs("evaluation"):
+        return importlib.import_module("transformers")
 
 
 def _renamed(key: str) -> str:

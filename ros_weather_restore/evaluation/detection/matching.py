@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from itertools import product
+from operator import itemgetter
 
 from ros_weather_restore.evaluation.detection.detectors import Detection
+from ros_weather_restore.system.extras import needs
 
-LEAST_OVERLAP = 0.5
+MIN_IOU = 0.5  # As for AP50.
 
 
 @dataclass(frozen=True)
@@ -33,46 +33,48 @@ class Change:
 
 
 def changes_between(
-    before: Sequence[Detection], after: Sequence[Detection], least_score: float
+    before: Sequence[Detection], after: Sequence[Detection], min_score: float
 ) -> list[Change]:
-    """Return a change for each object that scores `least_score` or more in either picture.
+    """Return a change for each object that scores `min_score` or more in either picture.
 
     Two boxes are one object if they share a label and overlap by IoU 0.5. Confident boxes pair
     first, so that a weak duplicate cannot turn a kept object into one gain and one loss.
     """
-    overlaps = _overlaps(before, after)
-    sure_before, sure_after = ([each.score >= least_score for each in s] for s in (before, after))
-    candidates = [
-        (sure_before[i] + sure_after[j], before[i].score + after[j].score, overlaps[i, j], i, j)
-        for i, j in np.argwhere(overlaps >= LEAST_OVERLAP).tolist()
-        if before[i].label == after[j].label
-    ]
-    candidates.sort(key=lambda c: (c[0], c[2] if c[0] == 2 else c[1]), reverse=True)
-    partners: dict[int, int] = {}
-    taken = set()
-    for *_, i, j in candidates:
-        if i not in partners and j not in taken:
-            partners[i] = j
-            taken.add(j)
+    partners = _pair(before, after, min_score)
     changes = []
-    for i, old in enumerate(before):
-        new = after[partners[i]] if i in partners else None
-        if new and new.score >= least_score:
-            kind = "kept" if sure_before[i] else "gained"
+    for index, old in enumerate(before):
+        new = after[partners[index]] if index in partners else None
+        if new and new.score >= min_score:
+            kind = "kept" if old.score >= min_score else "gained"
             changes.append(Change(kind, new.label, new.box, old.score, new.score))
-        elif sure_before[i]:
-            changes.append(
-                Change("lost", old.label, old.box, old.score, new.score if new else None)
-            )
-    alone = [new for j, new in enumerate(after) if sure_after[j] and j not in taken]
-    return changes + [Change("gained", new.label, new.box, None, new.score) for new in alone]
+        elif old.score >= min_score:
+            score_after = new.score if new else None
+            changes.append(Change("lost", old.label, old.box, old.score, score_after))
+    for index, new in enumerate(after):
+        if new.score >= min_score and index not in partners.values():
+            changes.append(Change("gained", new.label, new.box, None, new.score))
+    return changes
 
 
-def _overlaps(rows: Sequence[Detection], columns: Sequence[Detection]) -> NDArray[np.float64]:
-    a = np.array([each.box for each in rows], float).reshape(-1, 1, 4)
-    b = np.array([each.box for each in columns], float).reshape(1, -1, 4)
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared = sides.clip(min=0).prod(axis=-1)
-    areas = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
-    # Equal boxes are one object even if they have no area.
-    return np.where((a == b).all(axis=-1), 1.0, shared / np.maximum(areas - shared, 1e-9))
+def _pair(
+    before: Sequence[Detection], after: Sequence[Detection], min_score: float
+) -> dict[int, int]:
+    """Match greedily, and return the index in `after` of each box of `before` that has one."""
+    if not before or not after:
+        return {}
+    with needs("evaluation"):  # Not at the top, so that `eval --help` needs no extra.
+        from pycocotools import mask
+
+    ious = mask.iou([each.xywh for each in before], [each.xywh for each in after], [0] * len(after))
+    candidates = []
+    for (i, old), (j, new) in product(enumerate(before), enumerate(after)):
+        iou = 1.0 if old.box == new.box else ious[i, j]  # Equal boxes may have no area.
+        if old.label == new.label and iou >= MIN_IOU:
+            confident = sum(each.score >= min_score for each in (old, new))
+            tie_break = iou if confident == 2 else old.score + new.score
+            candidates.append(((confident, tie_break), i, j))
+    partners: dict[int, int] = {}
+    for _, i, j in sorted(candidates, key=itemgetter(0), reverse=True):
+        if i not in partners and j not in partners.values():
+            partners[i] = j
+    return partners

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ros_weather_restore.evaluation.detection.boxes import Floats, Groups, Matches, Truth
+from ros_weather_restore.evaluation.detection.boxes import Floats, GroundTruth, Groups, Matches
 from ros_weather_restore.evaluation.detection.detectors import Detection, Detector, DetectorError
 from ros_weather_restore.evaluation.tables import progress, table
 from ros_weather_restore.recordings.pictures.reader import read_picture
@@ -79,7 +79,7 @@ def score_detector(
     least_score: float = 0.5,
 ) -> DetectionScores:
     """Score the pictures of a COCO file. `added` is a kind and strength of synthetic weather."""
-    truth = Truth(boxes)
+    truth = GroundTruth(boxes)
     runs: Runs = defaultdict(list)
     restored = 0
     for seed, file in enumerate(progress(truth.files, "detecting")):
@@ -111,7 +111,7 @@ def score_detector(
     return DetectionScores(count, restored, gains, least_score, people)
 
 
-def _check_labels(truth: Truth, runs: Runs) -> None:
+def _check_labels(truth: GroundTruth, runs: Runs) -> None:
     seen = {truth.name_of(each) for run in runs.values() for found in run for each in found}
     if seen and seen.isdisjoint(truth.classes.values()):
         raise DetectorError(
@@ -123,15 +123,17 @@ def _check_labels(truth: Truth, runs: Runs) -> None:
 def _gains(classes: str, runs: dict[str, Matches], pictures: int) -> list[Gain]:
     # Both runs are scored on the same resamples, so the pictures' own difficulty cancels.
     draws = np.random.default_rng(0).multinomial(pictures, [1 / pictures] * pictures, RESAMPLES)
-    spread: Floats = runs["restored"].resampled(draws) - runs["untouched"].resampled(draws)
+    differences: Floats = runs["restored"].resampled(draws) - runs["untouched"].resampled(draws)
     gains = []
     for index, measure in enumerate(("AP", "AP50")):
         points = {run: float(matches.precision()[index]) for run, matches in runs.items()}
         gain = points["restored"] - points["untouched"]
-        low, high = np.nanpercentile(spread[:, index], [2.5, 97.5]).tolist()
+        low, high = np.nanpercentile(differences[:, index], [2.5, 97.5]).tolist()
         loss = points.get("clear", 0) - points["untouched"]
-        shares = (loss / points["clear"], gain / loss) if loss > 0 else (None, None)
-        gains.append(Gain(classes, measure, points, gain, (low, high), *shares))
+        lost = recovered = None
+        if loss > 0:
+            lost, recovered = loss / points["clear"], gain / loss
+        gains.append(Gain(classes, measure, points, gain, (low, high), lost, recovered))
     return gains
 
 

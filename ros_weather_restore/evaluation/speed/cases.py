@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.ros.tools.scenes import clip
 from ros_weather_restore.synthesis import add_weather
+from ros_weather_restore.synthesis.scenes import clip
 
 # A frame counts only if exactly these stages ran on it.
 EXPECTED = {"clear": (), "haze": ("haze",), "rain": ("rain", "haze"), "snow": ("snow", "haze")}

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import shrunk
 from ros_weather_restore.messages.topics import GAUGES
 from ros_weather_restore.recordings.reports.counts import FrameCounts
-from ros_weather_restore.recordings.reports.page import shrunk
 from ros_weather_restore.recordings.steps import Outcome
 from ros_weather_restore.result import KINDS, UNKNOWN
 

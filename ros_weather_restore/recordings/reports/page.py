@@ -34,14 +34,6 @@ def json_line(values: Mapping[str, Any]) -> bytes:
     return _utf8(json.dumps(values, ensure_ascii=False) + "\n")
 
 
-def shrunk(rgb: Pixels, side: int) -> Pixels:
-    """Return a copy whose longer side is at most `side`."""
-    height, width = rgb.shape[:2]
-    scale = min(side / max(height, width), 1)
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA).astype("uint8", copy=False)
-
-
 def jpeg(rgb: Pixels) -> bytes:
     """Return the picture as a JPEG file."""
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)

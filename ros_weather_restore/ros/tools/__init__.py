@@ -1,1 +1,1 @@
-"""Programs around the node: the player, the preflight check and test rigs. Not flown."""
+"""Programs around the node: the player, the demo and test rigs. Not flown."""

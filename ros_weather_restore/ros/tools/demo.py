@@ -14,9 +14,9 @@ from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.encodings import DecodedImage, decode
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.ros.messages import picture_qos
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.listener import Listener, stamp_ns, wait_for
 from ros_weather_restore.ros.tools.rig import QUIET, Child, Rig
+from ros_weather_restore.synthesis import scenes
 from ros_weather_restore.system.paths import PACKAGE
 
 SETTLE_S, MEASURE_S, PATIENCE_S = 2.5, 2.0, 300.0

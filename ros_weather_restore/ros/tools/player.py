@@ -61,7 +61,7 @@ class Player:
         self._due = time.monotonic() + 0.3
         self._pause()
 
-    def _pause(self, until: Callable[[], object] = bool) -> None:
+    def _pause(self, until: Callable[[], object] = lambda: False) -> None:
         while (left := self._due - time.monotonic()) > 0 and not self._stopped() and not until():
             time.sleep(min(left, 0.05))
 

@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.result import LABELS
-from ros_weather_restore.ros.tools import scenes
 from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, require_running, wait_for
 from ros_weather_restore.ros.tools.rig import QUIET, Rig
+from ros_weather_restore.synthesis import scenes
 
 ENCODINGS = ("rgb8", "bgr8", "bgra8", "mono8", "rgb8")
 BAD_EVERY = 100

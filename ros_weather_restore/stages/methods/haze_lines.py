@@ -9,7 +9,7 @@ from ros_weather_restore.stages.methods.classical import PAPER_T0, PriorStage
 
 DIRECTIONS = priors.sphere_directions(1000)
 LONG_SIDE = 192
-"""The size at which the lower_bound-squares problem is solved; its cost is the fourth power of this."""
+"""The size at which the least-squares problem is solved; its cost is the fourth power of this."""
 SMOOTHNESS = 0.1
 RELIABLE_PIXELS = 50
 
@@ -47,8 +47,8 @@ class HazeLines(PriorStage):
 def regularise(rough: Tensor, confidence: Tensor, picture: Tensor) -> Tensor:
     """Return the t (H, W) that is near `rough`, and smooth except across the picture's edges.
 
-    It minimises sum confidence (t - rough)^2 + SMOOTHNESS sum (t(x) - t(y))^2 / |I(x) - I(y)|^2 over
-    neighbours x and y. The normal equations couple each row only to the next, so block
+    It minimises sum confidence (t - rough)^2 + SMOOTHNESS sum (t(x) - t(y))^2 / |I(x) - I(y)|^2
+    over neighbours x and y. The normal equations couple each row only to the next, so block
     elimination solves them exactly.
     """
     if rough.shape[1] > rough.shape[0]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ros_weather_restore.cli.checks import machine as doctor
+from ros_weather_restore.cli.checks import machine
 from ros_weather_restore.cli.checks.machine import Finding
 from ros_weather_restore.ros import dds, scheduler
 from ros_weather_restore.ros.options import NodeSettings
@@ -42,15 +42,15 @@ def preflight(
     yield Finding("ok", "camera", f"{topic}: {width}x{height} at {after['received_hz']} Hz")
     yield _delivery(listener, {key: int(after[key]) - int(before[key]) for key in COUNTS})
     yield from _service(list(listener.statuses.values()), after, settings)
-    yield doctor.engines(settings, width, height)
+    yield machine.engines(settings, width, height)
 
 
 def _delivery(listener: Listener, counts: dict[str, int]) -> Finding:
     # The last picture may have been on its way when the node was stopped.
     arrived = min((listener.pictures + 1) / listener.frames, 1)
-    share = arrived * counts["published"] / max(sum(counts.values()), 1)
-    text = f"{share:.0%} of frames; " + ", ".join(f"{n} {key}" for key, n in counts.items())
-    if share >= LEAST_DELIVERY:
+    fraction = arrived * counts["published"] / max(sum(counts.values()), 1)
+    text = f"{fraction:.0%} of frames; " + ", ".join(f"{n} {key}" for key, n in counts.items())
+    if fraction >= LEAST_DELIVERY:
         return Finding("ok", "delivery", text)
     fixes = {
         "lost": dds.remedy(),
@@ -70,7 +70,7 @@ def _service(
 
     passed = [each["skipped"] for each in statuses if each["skipped"].startswith(FALLBACKS)]
     backends = {each["backend"] for each in statuses} - {""}
-    unused = doctor.gpu() if settings.backend == "auto" else Finding("ok", "GPU", "")
+    unused = machine.gpu() if settings.backend == "auto" else Finding("ok", "GPU", "")
     if passed:
         text = f"{len(passed)} frames went out unrestored: {passed[-1]}"
         yield Finding("FAIL", "fallback", text, "raise max_latency_ms, or use a smaller frame")

@@ -1,14 +1,14 @@
-"""`python -m ros_weather_restore.evaluation.checks`: the figures that need no paired pictures."""
+"""`python benchmarks/checks.py`: the figures that need no paired pictures."""
 
 import argparse
 from contextlib import closing
 from pathlib import Path
 
+import known_truth
 import numpy as np
+from steadiness import steadiness
 
 from ros_weather_restore.cli.options import add_settings
-from ros_weather_restore.evaluation import synthetic
-from ros_weather_restore.evaluation.steadiness import steadiness
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.sources import read_frames
@@ -20,10 +20,10 @@ FOLDER_RATE_HZ = 30
 
 
 def _weather_tables(scenes: list[Pixels], restorer: Restorer) -> None:
-    gauges = {kind: synthetic.gauge_scores(scenes, kind, restorer) for kind in KINDS}
+    gauges = {kind: known_truth.gauge_scores(scenes, kind, restorer) for kind in KINDS}
     rows = ([kind, *(f"{value:.3f}" for value in pair)] for kind, pair in gauges.items())
     print(table(["diagnostic", "Spearman", "gap, 480p to 1080p"], rows), end="\n\n")
-    mixed = {kind: synthetic.mixed_scores(scenes, kind, restorer) for kind in ("rain", "snow")}
+    mixed = {kind: known_truth.mixed_scores(scenes, kind, restorer) for kind in ("rain", "snow")}
     rows = ([kind, *(f"{value:.1f}" for value in row.values())] for kind, row in mixed.items())
     print(table(["haze with", *mixed["rain"]], rows), end="\n\n")
 
@@ -34,13 +34,13 @@ def _target_table(scenes: list[Pixels], restorer: Restorer) -> None:
 
     rows = []
     for kind in KINDS:
-        kept = synthetic.targets_kept(scenes, kind, restorer)
-        for look in synthetic.TARGET_LOOKS:
-            rows.append([kind, look, *(share(kept[look, n]) for n in synthetic.TARGET_SIZES), ""])
+        kept = known_truth.targets_kept(scenes, kind, restorer)
+        for look in known_truth.TARGET_LOOKS:
+            rows.append([kind, look, *(share(kept[look, n]) for n in known_truth.TARGET_SIZES), ""])
         rows[-1][-1] = share(
             [verdict for (_, n), each in kept.items() if n >= 8 for verdict in each]
         )
-    sizes = (f"{size} px" for size in synthetic.TARGET_SIZES)
+    sizes = (f"{size} px" for size in known_truth.TARGET_SIZES)
     print(table(["stage", "target", *sizes, "all from 8 px"], rows), end="\n\n")
 
 

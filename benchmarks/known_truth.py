@@ -10,9 +10,9 @@ import numpy as np
 from ros_weather_restore.evaluation.metrics import psnr, rank_correlation
 from ros_weather_restore.evaluation.pairs import GAUGE_OF
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import scaled
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.synthesis import add_weather
-from ros_weather_restore.training.photos import scaled
 
 TARGET_SIZES = (3, 4, 6, 8, 12, 16, 24, 32)
 # Each look's colour, and its width as a share of its height.
