@@ -49,7 +49,7 @@ setup(
         "recordings": RECORDINGS,
         "training": ["huggingface_hub"],
         "evaluation": EVALUATION,
-        "test": ["hypothesis", "psutil", "pytest", "pyyaml", *RECORDINGS, *EVALUATION],
+        "test": ["hypothesis", "onnx", "psutil", "pytest", "pyyaml", *RECORDINGS, *EVALUATION],
         "dev": ["dllist", "mypy", "packaging", "ruff", f"tensorrt-rtx; {X86_LINUX}"],
         # Real rclpy and Fast DDS for a machine without ROS. A robot uses its own.
         "ros-wheels": [

@@ -3,8 +3,8 @@
 
     python3 compare_detections.py --ros-args -r image:=/camera/image_raw
 
-It publishes `detections/raw` and `detections/restored`. The parameter `detector` names your own,
-as `module:function`; the default, DETR, needs the `evaluation` extra.
+It publishes `detections/raw` and `detections/restored`. The parameter `detector` names your own:
+a YOLO `.onnx` or `.pt` file, or `module:function`. The default, DETR, needs the `evaluation` extra.
 """
 
 import contextlib

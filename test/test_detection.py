@@ -155,5 +155,5 @@ def test_detr_finds_the_astronaut_and_remembers_her(tmp_path, monkeypatch):
     best = max(found, key=lambda each: each.score)
     assert (best.label, best.score) == ("person", pytest.approx(1, abs=0.05))
     assert best.box == pytest.approx((20, 15, 365, 510), abs=20)
-    monkeypatch.setattr("ros_weather_restore.evaluation.detection.detr.Detr._detect", None)
+    monkeypatch.setattr("ros_weather_restore.evaluation.detection.detr.Detr.__call__", None)
     assert load_detector(DETR, remember=True)(data.astronaut()) == found

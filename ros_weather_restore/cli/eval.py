@@ -11,7 +11,6 @@ from ros_weather_restore.cli.recording_options import add_recording_options, req
 from ros_weather_restore.errors import DataError, SettingsError
 from ros_weather_restore.evaluation.detection import changes
 from ros_weather_restore.evaluation.detection.detectors import DETR
-from ros_weather_restore.evaluation.detection.loading import load_detector
 from ros_weather_restore.evaluation.tables import write_json
 from ros_weather_restore.recordings.files import kind_of
 from ros_weather_restore.recordings.staging import check_outputs
@@ -97,6 +96,7 @@ def main(argv: list[str]) -> int:
         inputs = [arguments.source, arguments.source / BOXES]
         check_outputs([arguments.json], inputs, overwrite=arguments.overwrite)
 
+    from ros_weather_restore.evaluation.detection.loading import load_detector
     from ros_weather_restore.restorer import Restorer
 
     limit_threads(settings.threads)
@@ -137,6 +137,7 @@ def _score(layout: str, restorer: "Restorer", arguments: argparse.Namespace) -> 
         from ros_weather_restore.evaluation.classes import score_classes
 
         return score_classes(source, restorer, arguments.scale, arguments.jpeg)
+    from ros_weather_restore.evaluation.detection.loading import load_detector
     from ros_weather_restore.evaluation.detection.scores import score_detector
 
     detector = load_detector(arguments.detector or DETR, remember=True)

@@ -19,7 +19,7 @@ from ros_weather_restore.networks.base import Graph
 
 
 @functools.cache
-def _openvino() -> tuple[Any, Any]:
+def load_openvino() -> tuple[Any, Any]:
     """Import OpenVINO without its telemetry, which would send an event at once."""
     # With the package out of reach OpenVINO takes its own silent stub, and no setting changes.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -47,12 +47,12 @@ class OpenVinoCompiler:
     gains_from_size: bool = True
 
     def identity(self) -> str:
-        openvino, core = _openvino()
+        openvino, core = load_openvino()
         facts = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         return f"{self} {openvino.__version__} {[core.get_property('CPU', f) for f in facts]}"
 
     def _options(self) -> dict[str, object]:
-        able = "BF16" in _openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        able = "BF16" in load_openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         return {
             "INFERENCE_NUM_THREADS": self.threads,
             "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 and able else "f32",
@@ -60,7 +60,7 @@ class OpenVinoCompiler:
         }
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
-        openvino, core = _openvino()
+        openvino, core = load_openvino()
         shapes = [list(each.shape) for each in inputs]
         if any_size:
             shapes[0][:2] = [-1, -1]
@@ -74,7 +74,7 @@ class OpenVinoCompiler:
         return engine.getvalue()
 
     def open(self, engine: bytes) -> Runner:
-        openvino, core = _openvino()
+        openvino, core = load_openvino()
         model = core.import_model(io.BytesIO(engine), "CPU", self._options())
         request, port = model.create_infer_request(), model.output(0)
         shape = tuple(port.shape) if port.partial_shape.is_static else None

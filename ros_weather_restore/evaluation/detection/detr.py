@@ -1,8 +1,6 @@
 """The reference detector: DETR with a ResNet-50, trained on COCO (Carion et al., 2020)."""
 
-import hashlib
 import importlib
-import json
 import re
 from functools import cached_property
 from typing import Any
@@ -14,7 +12,6 @@ from safetensors.torch import load_file
 from ros_weather_restore.evaluation.detection.detectors import DETR, Detection, DetectorError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.system.extras import needs
-from ros_weather_restore.system.paths import cache_folder, write_whole
 
 SHORT_SIDE = 480
 LONG_SIDE = 1333  # DETR's own limit.
@@ -35,23 +32,10 @@ RENAMES: list[tuple[str, Any]] = [
 class Detr:
     """Returns each of the hundred queries as its likeliest class. Loads on first need."""
 
-    def __init__(self, *, remember: bool = False) -> None:
-        self._remember = remember
-
-    def __call__(self, rgb: Pixels) -> list[Detection]:
-        if not self._remember:
-            return self._detect(rgb)
-        key = hashlib.sha256(
-            f"{DETR} {SHORT_SIDE} {LONG_SIDE} {rgb.shape}".encode() + rgb.tobytes()
-        )
-        file = cache_folder() / "detections" / f"{key.hexdigest()}.json"
-        if not file.is_file():
-            rows = [(each.box, each.score, each.label) for each in self._detect(rgb)]
-            write_whole(file, json.dumps(rows).encode())
-        return [Detection(tuple(box), *rest) for box, *rest in json.loads(file.read_text())]
+    identity = f"{DETR} {SHORT_SIDE} {LONG_SIDE}"
 
     @torch.inference_mode()
-    def _detect(self, rgb: Pixels) -> list[Detection]:
+    def __call__(self, rgb: Pixels) -> list[Detection]:
         inputs = self._processor(Image.fromarray(rgb), return_tensors="pt")
         output = self._model(pixel_values=inputs["pixel_values"].to(self._model.device))
         (found,) = self._processor.post_process_object_detection(output, 0, [rgb.shape[:2]])

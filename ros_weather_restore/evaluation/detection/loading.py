@@ -1,6 +1,8 @@
-"""Load the reference detector, or any function of the user's."""
+"""Load the reference detector, a YOLO file, or any function of the user's."""
 
+import hashlib
 import importlib
+import json
 import math
 import runpy
 import sys
@@ -10,24 +12,56 @@ from typing import Any
 
 from ros_weather_restore.evaluation.detection.detectors import (
     DETR,
+    FORMS,
     Detection,
     Detector,
     DetectorError,
 )
+from ros_weather_restore.evaluation.detection.detr import Detr
+from ros_weather_restore.evaluation.detection.yolo import OnnxYolo, UltralyticsYolo
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.system.paths import cache_folder, write_whole
 
+WEIGHTS_SUFFIXES = (".onnx", ".pt")
 CONTRACT = "rows of (x0, y0, x1, y1, score, label), with corners in pixels"
 
 
 def load_detector(name: str, *, remember: bool = False) -> Detector:
-    """Return DETR, or the callable named by `module:function` or `file.py:function`.
+    """Return the detector that `name` gives in one of the `FORMS`.
 
-    With `remember`, DETR keeps its answers on disk, so that no picture is detected twice.
+    With `remember`, DETR and ONNX files keep their answers on disk, so that no picture is
+    detected twice. The others run code that may have changed since.
     """
+    path = Path(name.strip()).expanduser()
+    if path.suffix.lower() in WEIGHTS_SUFFIXES and not path.is_file():
+        raise DetectorError(f"{path}: no such file.")
+    model: Detr | OnnxYolo
     if name == DETR:
-        from ros_weather_restore.evaluation.detection.detr import Detr
+        model = Detr()
+    elif path.suffix.lower() == ".onnx":
+        model = OnnxYolo(path)
+    elif path.suffix.lower() == ".pt":
+        return UltralyticsYolo(path)
+    else:
+        return _users_function(name)
+    return remembering(model, model.identity) if remember else model
 
-        return Detr(remember=remember)
+
+def remembering(detect: Detector, identity: str) -> Detector:
+    """Cache a detector's answers by the picture's pixels, and by `identity`."""
+
+    def recall(rgb: Pixels) -> list[Detection]:
+        key = hashlib.sha256(f"{identity} {rgb.shape}".encode() + rgb.tobytes())
+        file = cache_folder() / "detections" / f"{key.hexdigest()}.json"
+        if not file.is_file():
+            rows = [(each.box, each.score, each.label) for each in detect(rgb)]
+            write_whole(file, json.dumps(rows).encode())
+        return [Detection(tuple(box), *rest) for box, *rest in json.loads(file.read_text())]
+
+    return recall
+
+
+def _users_function(name: str) -> Detector:
     function = _imported(name)
 
     def detect(rgb: Pixels) -> list[Detection]:
@@ -46,9 +80,7 @@ def load_detector(name: str, *, remember: bool = False) -> Detector:
 def _imported(name: str) -> Callable[[Pixels], Any]:
     source, _, attribute = name.rpartition(":")
     if not source or not attribute:
-        raise DetectorError(
-            f"detector {name!r} is not module:function, file.py:function or {DETR}."
-        )
+        raise DetectorError(f"detector {name!r} is not {FORMS}.")
     is_file = source.endswith(".py")
     # A console script, unlike `python`, does not look in the current folder.
     sys.path.append(str(Path(source).resolve().parent if is_file else Path.cwd()))
