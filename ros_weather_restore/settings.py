@@ -150,6 +150,12 @@ class CameraSettings(Declaration):
 
     bit_depth: int = option(
         0,
-        "significant bits of 16-bit pixels; 0 takes all 16 of colour and leaves mono16 untouched",
+        "significant bits of 16-bit pixels; 0 finds those of colour, and leaves mono16 untouched",
         limits=(0, 16),
+    )
+    yuv_matrix: str = option(
+        "bt601", "the colour matrix of a camera that sends YUV", choices=("bt601", "bt709")
+    )
+    yuv_range: str = option(
+        "limited", "its luma: limited is 16 to 235, and full 0 to 255", choices=("limited", "full")
     )

@@ -58,7 +58,7 @@ def shoot(rgb, encoding, padding=0, big_endian=False):
         name = (
             encoding.rstrip("168")
             if "UC" not in encoding
-            else {"1": "mono", "3": "bgr"}[encoding[-1]]
+            else {"1": "mono", "3": "bgr", "4": "bgra"}[encoding[-1]]
         )
         if name.startswith("bayer"):
             tile = np.array(["rgb".index(c) for c in name[-4:]]).reshape(2, 2)
@@ -70,7 +70,7 @@ def shoot(rgb, encoding, padding=0, big_endian=False):
         else:
             samples = np.dstack([rgb, np.full((height, width), 77, np.uint8)])
             samples = samples[..., ["rgba".index(c) for c in name]]
-        if encoding.endswith("16"):
+        if "16" in encoding:
             samples = (
                 (samples.astype(int) * 257 + 100)
                 .clip(0, 65535)
@@ -165,7 +165,7 @@ def test_any_message_decodes_to_its_size_or_names_its_fault(encoding, width, hei
 
 @pytest.mark.parametrize("encoding", FORMATS)
 def test_the_output_encoding_depends_on_the_input_encoding_alone(encoding):
-    kept = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8", "8UC1", "8UC3")
+    kept = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8", "8UC1", "8UC3", "8UC4")
     expected = encoding if encoding in kept else "mono8" if encoding == "mono16" else "rgb8"
     message = shoot(SCENE, encoding)
     frame = decode(message, bit_depth=16)
@@ -175,7 +175,7 @@ def test_the_output_encoding_depends_on_the_input_encoding_alone(encoding):
         assert (fields["data"].tobytes(), fields["step"]) == (message.data, message.step)
 
 
-def test_significant_bits_are_given_and_never_guessed():
+def test_the_significant_bits_of_mono16_are_given_and_never_guessed():
     data = np.array([0, 2048, 4095, 5000], "<u2").tobytes()
     message = SimpleNamespace(
         height=1, width=4, encoding="mono16", is_bigendian=0, step=8, data=data

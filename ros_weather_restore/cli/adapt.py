@@ -54,9 +54,7 @@ def main(argv: list[str]) -> int:
         paths = getattr(arguments, label)
         for path in paths:
             most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(paths))
-            frames = read_frames(
-                path, topic=arguments.topic, bit_depth=camera.bit_depth, on_error=faults
-            )
+            frames = read_frames(path, topic=arguments.topic, camera=camera, on_error=faults)
             first, last = adaptation.stretches((frame.rgb for frame in frames), most, str(path))
             trained.setdefault(label, []).extend(first)
             aside.setdefault(label, []).extend(last)

@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
     """Print the table, and write the contact sheet, the plot and the scores."""
     arguments = _parser().parse_args(argv)
     shared = {name: getattr(arguments, name) for name in SHARED}
-    bit_depth = CameraSettings.pick(vars(arguments)).bit_depth
+    camera = CameraSettings.pick(vars(arguments))
     most = int(FRAMES.parse(arguments.frames))
     sheet, plot, numbers = outputs = [arguments.output / name for name in (SHEET, PLOT, SCORES)]
     inputs = [arguments.input, *filter(None, [arguments.reference])]
@@ -66,7 +66,7 @@ def main(argv: list[str]) -> int:
     limit_threads(Settings.pick(shared).threads)
     faults = Faults()
     samples = choose_samples(
-        arguments.input, arguments.reference, most, arguments.topic, bit_depth, faults
+        arguments.input, arguments.reference, most, arguments.topic, camera, faults
     )
     with ExitStack() as stack:
         restorers = {

@@ -44,7 +44,7 @@ def main(argv: list[str]) -> int:
             topic=arguments.topic,
             stretch=Stretch(arguments.start, arguments.end),
             rate_hz=rate_hz,
-            bit_depth=CameraSettings.pick(vars(arguments)).bit_depth,
+            camera=CameraSettings.pick(vars(arguments)),
             on_error=skip,
         )
         if (first := next(frames, None)) is None:

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from ros_weather_restore.cli.options import add_settings
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Stretch
 from ros_weather_restore.recordings.jobs import Request
@@ -27,9 +28,8 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
         metavar="HZ",
         help=f"a sequence's rate (default: {SEQUENCE_RATE_HZ:g})",
     )
-    (depth,) = CameraSettings.options()
-    add("--bit-depth", "--bit_depth", default=depth.default, metavar="BITS", help=depth.help)
     add("--overwrite", action="store_true", help="replace existing outputs; never the input")
+    add_settings(parser, CameraSettings)
 
 
 def request_from(source: Path, arguments: argparse.Namespace, **more: Any) -> Request:
@@ -43,6 +43,6 @@ def request_from(source: Path, arguments: argparse.Namespace, **more: Any) -> Re
         topics=arguments.topic,
         stretch=Stretch(arguments.start, arguments.end),
         rate_hz=rate or (SEQUENCE_RATE_HZ if arguments.sequence else None),
-        bit_depth=CameraSettings.pick(vars(arguments)).bit_depth,
+        camera=CameraSettings.pick(vars(arguments)),
         **more,
     )

@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
         source, arguments, on_error=faults, output=arguments.output, reports=reports, notes=notes
     )
     keep_frame_memory()
-    counts = FrameCounts()
+    counts, depths = FrameCounts(), set()
     # The output is finished before the reports, which must not tell of one that failed.
     with tidy_exit(), ExitStack() as open_reports, open_job(request) as job:
         sinks = [
@@ -47,6 +47,7 @@ def main(argv: list[str]) -> int:
             began = time.perf_counter()
             for outcome in frames:
                 counts.add(outcome.result)
+                depths.add(outcome.frame.bit_depth)
                 for add in sinks:
                     add(outcome)
             slow = sorted(set(restorer.pending.values()) - {"compiling"})
@@ -54,6 +55,8 @@ def main(argv: list[str]) -> int:
     noun = "frame" if total == 1 else "frames"
     lines = [f"{total} {noun} in {seconds:.1f} s on {restorer.backend}: {counts}."]
     lines += [f"Plain torch ran, which is slower: {reason}" for reason in slow]
+    if found := " and ".join(map(str, sorted(depths - {0, request.camera.bit_depth}))):
+        lines.append(f"16-bit frames use {found} bits. If that is wrong, add --bit-depth.")
     lines += job.remarks
     lines += [f"Wrote {path}" for path in (job.output, *reports) if path]
     if job.output is None:

@@ -9,12 +9,14 @@ from ros_weather_restore.errors import DataError
 from ros_weather_restore.evaluation.pairs import References
 from ros_weather_restore.evaluation.tables import progress
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.bit_depth import BitDepth
 from ros_weather_restore.recordings.files import MediaError, kind_of
 from ros_weather_restore.recordings.frames import OnError
 from ros_weather_restore.recordings.pictures.folders import picture_files
 from ros_weather_restore.recordings.pictures.reader import open_picture
 from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.recordings.thinning import spread, thin
+from ros_weather_restore.settings import CameraSettings
 
 Item = TypeVar("Item")
 
@@ -46,7 +48,7 @@ def choose_samples(
     reference: Path | None,
     most: int,
     topic: str | None,
-    bit_depth: int,
+    camera: CameraSettings,
     on_error: OnError,
 ) -> Samples:
     """Return the samples. A bad picture goes to `on_error`, and is skipped."""
@@ -57,7 +59,7 @@ def choose_samples(
     if kind in ("video", "bag"):
         if reference:
             raise DataError(f"--reference needs pictures, and {source} is a {kind}.")
-        stream = read_frames(source, topic=topic, bit_depth=bit_depth, on_error=on_error)
+        stream = read_frames(source, topic=topic, camera=camera, on_error=on_error)
         frames = spread_of_stream(progress(stream, "reading"), most)
         return Samples(len(frames), [Sample(f"frame {each.name}", each.rgb) for each in frames])
 
@@ -72,7 +74,7 @@ def choose_samples(
     def read() -> Iterator[Sample]:
         for file, name, _ in files:
             try:
-                rgb = open_picture(file, bit_depth).rgb
+                rgb = open_picture(file, BitDepth(camera.bit_depth)).rgb
                 yield Sample(name, rgb, twins.read(name, rgb) if twins else None)
             except MediaError as error:
                 on_error(error)

@@ -10,11 +10,11 @@ import numpy as np
 
 from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import check_size
+from ros_weather_restore.messages import jpeg
 from ros_weather_restore.messages.pixel_formats import DEPTH_ENCODINGS, FORMATS, Samples
 
 JPEG_QUALITY = 95
 
-_JPEG = b"\xff\xd8"
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_BIT_DEPTH = 24  # The offset of that byte in the file.
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
@@ -36,9 +36,7 @@ def decompress(message: Any) -> tuple[Samples, str]:
             f"format {message.format[:60]!r} is depth, not a picture. "
             "Choose a colour or mono topic."
         )
-    data = bytes(message.data)
-    check_size(*_claimed_size(data))
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    samples = _decode_file(bytes(message.data))
     if samples is None:
         raise _corrupt(codec_of(message))
     bits = 8 * samples.itemsize
@@ -61,7 +59,7 @@ def compress(
 ) -> dict[str, Any]:
     """Return a CompressedImage's `format` and `data`. mono16 is always PNG, which can hold it."""
     codec = "png" if encoding == "mono16" else codec
-    encoding = {"8UC1": "mono8", "8UC3": "bgr8"}.get(encoding, encoding)
+    encoding = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8"}.get(encoding, encoding)
     stored = encoding if samples.ndim == 2 else "bgr8"
     if samples.ndim == 3 and encoding != "bgr8":
         order = cv2.COLOR_RGB2BGR if encoding.startswith("rgb") else cv2.COLOR_BGRA2BGR
@@ -85,16 +83,25 @@ def reusable_format(message: Any, encoding: str) -> str:
     return f"{encoding}; {codec} compressed {stored}"
 
 
-def _claimed_size(data: bytes) -> tuple[int, int]:
-    """Return width and height, or refuse a file whose structure is broken.
+def _decode_file(data: bytes) -> Samples | None:
+    """Return grey, BGR or BGRA. The structure and the size are checked before anything is decoded.
 
-    Left to itself, OpenCV makes a picture of some such files, and prints a line for each.
+    Left to itself, OpenCV makes a picture of some broken files, and prints a line for each.
     """
     if data.startswith(_PNG):
-        return _png_size(memoryview(data))
-    if data.startswith(_JPEG):
-        return _jpeg_size(data)
-    raise FrameError("the data is neither JPEG nor PNG. Choose one of those, or the raw topic.")
+        check_size(*_png_size(memoryview(data)))
+    elif data.startswith(jpeg.START):
+        width, height, channels = _jpeg_shape(data)
+        check_size(width, height)
+        samples = jpeg.decode_jpeg(data, colorspace="GRAY" if channels == 1 else "BGR")
+        if samples is not None:
+            return samples[..., 0] if channels == 1 else samples
+    else:
+        raise FrameError(
+            "the data is neither JPEG nor PNG, and its format does not say H.264 or H.265. "
+            "Choose one of those, or the raw topic."
+        )
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
 
 
 def _png_size(data: memoryview) -> tuple[int, int]:
@@ -111,17 +118,18 @@ def _png_size(data: memoryview) -> tuple[int, int]:
     raise _corrupt("png")
 
 
-def _jpeg_size(data: bytes) -> tuple[int, int]:
-    position, size = len(_JPEG), None
+def _jpeg_shape(data: bytes) -> tuple[int, int, int]:
+    """Return the width, the height and the number of channels."""
+    position, shape = len(jpeg.START), None
     while marker := _JPEG_MARKER.search(data, position):
         code, start = marker[1][0], marker.end()
-        if code == _JPEG_END and size:
-            return size
-        if code not in _JPEG_SEGMENTS or start + 7 > len(data):
+        if code == _JPEG_END and shape:
+            return shape
+        if code not in _JPEG_SEGMENTS or start + 8 > len(data):
             break
-        length, _, height, width = struct.unpack_from(">HBHH", data, start)
+        length, _, height, width, channels = struct.unpack_from(">HBHHB", data, start)
         if code in _JPEG_FRAMES:
-            size = size or (width, height)
+            shape = shape or (width, height, channels)
         position = start + length
     raise _corrupt("jpeg")
 

@@ -7,8 +7,11 @@ import cv2
 import numpy as np
 
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.bit_depth import BitDepth
 from ros_weather_restore.messages.compressed import compress, decompress
 from ros_weather_restore.messages.pixel_formats import FORMATS, Samples, unpack
+from ros_weather_restore.messages.yuv import YuvColours
+from ros_weather_restore.settings import CameraSettings
 
 UNKNOWN_DEPTH = "mono16 is left untouched unless bit_depth is set"
 
@@ -17,6 +20,7 @@ _FROM_RGB = {
     "8UC3": cv2.COLOR_RGB2BGR,
     "rgba8": cv2.COLOR_RGB2RGBA,
     "bgra8": cv2.COLOR_RGB2BGRA,
+    "8UC4": cv2.COLOR_RGB2BGRA,
     "mono8": cv2.COLOR_RGB2GRAY,
     "8UC1": cv2.COLOR_RGB2GRAY,
 }
@@ -24,11 +28,15 @@ _FROM_RGB = {
 
 @dataclass(frozen=True)
 class DecodedImage:
-    """A decoded message: `rgb` is (H, W, 3), and `samples` is the same in the output `encoding`."""
+    """A decoded message: `rgb` is (H, W, 3), and `samples` is the same in the output `encoding`.
+
+    `bit_depth` is the significant bits of a 16-bit source, and otherwise, or if not known, 0.
+    """
 
     rgb: Pixels
     samples: Samples
     encoding: str
+    bit_depth: int = 0
 
     @classmethod
     def of(cls, rgb: Pixels, encoding: str = "rgb8") -> "DecodedImage":
@@ -67,20 +75,35 @@ class DecodedImage:
         return compress(self.samples, self.encoding, codec)
 
 
-def decode(message: Any, bit_depth: int = 0) -> DecodedImage:
-    """Decode an Image or a CompressedImage, or raise FrameError with the cause.
+class ImageDecoder:
+    """Decodes one camera's messages, and learns its bit depth from them."""
 
-    `bit_depth` is the number of significant bits in 16-bit pixels, or 0 if it is not known.
-    """
-    samples, encoding = decompress(message) if is_compressed(message) else unpack(message)
-    layout = FORMATS[encoding]
-    if encoding == "mono16" and not bit_depth:
-        grey = cv2.normalize(samples, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        return DecodedImage(_to_rgb(grey, "mono8"), samples, encoding)
-    if layout.bits == 16:
-        samples = cv2.convertScaleAbs(samples, alpha=255 / (2 ** (bit_depth or 16) - 1))
-    rgb = _to_rgb(samples, encoding)
-    return DecodedImage(rgb, rgb if layout.output == "rgb8" else samples, layout.output)
+    def __init__(self, camera: CameraSettings) -> None:
+        self._depth = BitDepth(camera.bit_depth)
+        self._colours = YuvColours(camera.yuv_matrix, camera.yuv_range == "full")
+
+    def decode(self, message: Any) -> DecodedImage:
+        """Decode an Image or a CompressedImage, or raise FrameError with the cause."""
+        if is_compressed(message):
+            samples, encoding = decompress(message)
+        else:
+            samples, encoding = unpack(message, self._colours)
+        layout, bit_depth = FORMATS[encoding], 0
+        if encoding == "mono16" and not self._depth.given:
+            grey = cv2.normalize(samples, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+            return DecodedImage(_to_rgb(grey, "mono8"), samples, encoding)
+        if layout.bits == 16:
+            self._depth.observe(samples[..., :3] if layout.channels == 4 else samples)
+            samples = cv2.convertScaleAbs(samples, alpha=255 / self._depth.white)
+            bit_depth = self._depth.bits
+        rgb = _to_rgb(samples, encoding)
+        output = rgb if layout.output == "rgb8" else samples
+        return DecodedImage(rgb, output, layout.output, bit_depth)
+
+
+def decode(message: Any, bit_depth: int = 0) -> DecodedImage:
+    """Decode a message that is not part of a stream."""
+    return ImageDecoder(CameraSettings(bit_depth)).decode(message)
 
 
 def is_compressed(message: Any) -> bool:

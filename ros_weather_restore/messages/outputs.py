@@ -9,6 +9,7 @@ import numpy as np
 from ros_weather_restore.messages import preview, topics
 from ros_weather_restore.messages.compressed import codec_of, reusable_format
 from ros_weather_restore.messages.encodings import DecodedImage, is_compressed
+from ros_weather_restore.messages.video_packets import video_codec
 from ros_weather_restore.result import Result
 
 
@@ -100,7 +101,7 @@ def _text(value: object) -> str:
 
 
 def _compressed_fields(original: Any, output: DecodedImage, untouched: bool) -> dict[str, Any]:
-    if not is_compressed(original):
+    if not is_compressed(original) or video_codec(original):
         return output.compressed_fields("jpeg")
     if untouched and (full_format := reusable_format(original, output.encoding)):
         # Compressing it again would only lose detail.

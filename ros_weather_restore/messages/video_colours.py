@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.messages.yuv import YuvColours
 from ros_weather_restore.system.extras import needs
 
 with needs("recordings"):
@@ -15,11 +16,8 @@ COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 # FFmpeg's values of the first two tags.
 BT709, UNSPECIFIED, BT470, BT601 = 1, 2, 5, 6
 LIMITED_RANGE, FULL_RANGE = 1, 2
-# The shares of red and of blue in luma. FFmpeg decodes an untagged picture as BT.601.
-LUMA_WEIGHTS = {
-    BT709: (0.2126, 0.0722),
-    **dict.fromkeys((UNSPECIFIED, BT470, BT601), (0.299, 0.114)),
-}
+# FFmpeg decodes an untagged picture as BT.601.
+MATRICES = {BT709: "bt709", **dict.fromkeys((UNSPECIFIED, BT470, BT601), "bt601")}
 
 
 class ColourConverter:
@@ -38,7 +36,7 @@ class ColourConverter:
     ) -> av.VideoFrame:
         """Return a decoded picture, or RGB pixels, in the encoder's format and colours."""
         if not isinstance(picture, av.VideoFrame):
-            if encoder.pix_fmt == "yuv420p" and encoder.colorspace in LUMA_WEIGHTS:
+            if encoder.pix_fmt == "yuv420p" and encoder.colorspace in MATRICES:
                 return _to_yuv420(picture, encoder.colorspace, encoder.color_range)
             picture = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
             # PyAV 17 ignores BT.2020 as `dst_colorspace`, and then takes the source's tag.
@@ -73,18 +71,7 @@ def match_picture(encoder: av.VideoCodecContext, picture: av.VideoFrame) -> None
 
 def _to_yuv420(rgb: Pixels, colorspace: int, color_range: int) -> av.VideoFrame:
     """Convert to the format of nearly all cameras, in half the time that FFmpeg takes."""
-    red, blue = LUMA_WEIGHTS[colorspace]
-    luma = np.array([red, 1 - red - blue, blue])
-    blue_difference = ((0, 0, 1) - luma) / (2 * (1 - blue))
-    red_difference = ((1, 0, 0) - luma) / (2 * (1 - red))
-    black, luma_span, chroma_span = (0, 255, 255) if color_range == FULL_RANGE else (16, 219, 224)
-    matrix = np.array(
-        [
-            [*(luma * luma_span / 255), black],
-            [*(blue_difference * chroma_span / 255), 128],
-            [*(red_difference * chroma_span / 255), 128],
-        ]
-    )
+    matrix = YuvColours(MATRICES[colorspace], color_range == FULL_RANGE).from_rgb()
     height, width = rgb.shape[:2]
     yuv = cv2.transform(rgb, matrix)
     halved = cv2.resize(yuv, (width // 2, height // 2), interpolation=cv2.INTER_AREA)

@@ -20,6 +20,7 @@ class Frame:
     `stamp` is for the Restorer, in seconds: a bag's header stamp, a video's time, and None for a
     still. `time` is seconds since the recording's start, the clock of `Stretch`. The rest is from
     bags: `camera_info` is the camera's latest, and `skipped` says why not to restore the frame.
+    `bit_depth` is the significant bits of a 16-bit source, if they are known.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Frame:
     frame_id: str = ""
     camera_info: Any = None
     skipped: str = ""
+    bit_depth: int = 0
 
     @property
     def place(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ros_weather_restore.recordings.frames import WHOLE, OnError, Stretch, fail
 from ros_weather_restore.recordings.staging import check_outputs
 from ros_weather_restore.recordings.steps import Step
+from ros_weather_restore.settings import CameraSettings
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Request:
     topics: Sequence[str] = ()
     stretch: Stretch = WHOLE
     rate_hz: float | None = None
-    bit_depth: int = 0
+    camera: CameraSettings = field(default_factory=CameraSettings)
     notes: dict[str, str] = field(default_factory=dict)
     on_error: OnError = fail
 

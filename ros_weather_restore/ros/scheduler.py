@@ -7,7 +7,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.messages.encodings import UNKNOWN_DEPTH, DecodedImage, decode, stamp_of
+from ros_weather_restore.messages.encodings import (
+    UNKNOWN_DEPTH,
+    DecodedImage,
+    ImageDecoder,
+    stamp_of,
+)
 from ros_weather_restore.messages.topics import ERROR, WARN, summary
 from ros_weather_restore.result import STALE_AFTER_S, Result
 from ros_weather_restore.ros.freeze import FreezeDetector
@@ -23,7 +28,7 @@ LATE = "restoring missed max_latency_ms"
 SHEDDING = "shedding: restoring cannot keep up with max_latency_ms"
 FAILED = "restoring failed"
 HUNG = "a stage hangs"
-FROZEN = "the camera repeats one picture, so it may have frozen"
+FROZEN = "repeats one picture, so the camera may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
 
 
@@ -45,6 +50,7 @@ class Scheduler:
         self._budget = settings.max_latency_ms / 1000
         self._rate = RateLimit(settings.max_rate_hz)
         self._shedder = Shedder(self._budget)
+        self._decoder = ImageDecoder(settings)
         self._freeze = FreezeDetector()
         self._waiting: Newest[Arrival] = Newest()
         self._closed: Future[Any] = Future()
@@ -85,14 +91,14 @@ class Scheduler:
         return newer or arrival
 
     def _process(self, arrival: Arrival) -> None:
-        frame = decode(arrival.message, self._settings.bit_depth)
+        frame = self._decoder.decode(arrival.message)
         result = self._restore(frame, arrival)
         latency_ms = self._outputs.publish(arrival.message, frame, result, arrival.time)
         self._health.published(result, latency_ms)
         if result.measured and not result.usable:
             self._health.fault("unusable", *summary(result))
         if self._freeze.is_frozen(arrival.message.data, arrival.time):
-            self._health.fault("frozen", WARN, f"{self._topic}: {FROZEN}")
+            self._health.fault("frozen", WARN, f"{self._topic} {FROZEN}")
 
     def _restore(self, frame: DecodedImage, arrival: Arrival) -> Result:
         if not frame.restorable:

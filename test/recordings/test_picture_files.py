@@ -18,6 +18,7 @@ from ros_weather_restore.recordings.files import MediaError, kind_of
 from ros_weather_restore.recordings.frames import Stretch
 from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.recordings.sources import read_frames
+from ros_weather_restore.settings import CameraSettings
 
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><d GimbalPitchDegree="-90"/></x:xmpmeta>'
 
@@ -100,7 +101,7 @@ def test_sixteen_bits_keep_their_fine_steps(tmp_path, suffix, channels):
 
 def test_bit_depth_scales_twelve_bit_pictures(tmp_path):
     source = save(tmp_path / "in.png", np.full((4, 4), 4095, np.uint16))
-    assert next(read_frames(source, bit_depth=12)).rgb.min() == 255
+    assert next(read_frames(source, camera=CameraSettings(bit_depth=12))).rgb.min() == 255
 
 
 @pytest.mark.parametrize(("mode", "name"), [("CMYK", "a.jpg"), ("CMYK", "a.tif"), ("P", "a.png")])

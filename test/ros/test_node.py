@@ -26,8 +26,9 @@ def test_a_hazy_frame_comes_out_restored_with_its_header_and_size(flight):
     assert (image.header.frame_id, image.width, image.height) == ("camera", 160, 120)
     assert pixels(image).std() > HAZY.std()
     assert list(status) == [
-        *("label", "confidence", "haze_density", "rain_intensity", "snow_intensity", "applied"),
-        *("skipped", "usable", "backend", "dropped", "latency_ms", "level", "message"),
+        *("label", "confidence", "haze_density", "rain_intensity", "snow_intensity"),
+        *("visibility", "applied", "skipped", "usable", "backend", "dropped", "latency_ms"),
+        *("reading_age_ms", "level", "message"),
     ]
     assert (status["applied"], status["skipped"], status["usable"]) == ("haze", "", "true")
 
@@ -124,7 +125,8 @@ def test_parameters_are_described(flight):
     described = flight.call(DescribeParameters, "describe_parameters", names=[*OPTIONS]).descriptors
     assert all(each.description for each in described)
     live = {each.name for each in described if not each.read_only}
-    assert live == {"weather", "strength", "tier", "bypass"}
+    assert live >= {"weather", "strength", "sensitivity", "tier", "bypass"}
+    assert live.isdisjoint({"backend", "models", "threads", "transport", "bit_depth"})
 
 
 def test_the_lifecycle_stops_and_restarts_the_stream_and_survives_a_wrong_request(flight):

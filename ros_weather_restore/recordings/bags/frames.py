@@ -10,7 +10,7 @@ from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import check_size
 from ros_weather_restore.messages import encodings
 from ros_weather_restore.messages.annex_b import PacketHeaders
-from ros_weather_restore.messages.topics import CAMERA_INFO, COMPRESSED_IMAGE
+from ros_weather_restore.messages.topics import CAMERA_INFO
 from ros_weather_restore.messages.video_colours import ColourConverter
 from ros_weather_restore.messages.video_decoder import NOT_BEGUN, DecodedPacket, VideoDecoder
 from ros_weather_restore.messages.video_packets import header_of, video_codec
@@ -19,7 +19,7 @@ from ros_weather_restore.recordings.bags.reader import Bag
 from ros_weather_restore.recordings.bags.records import NANOSECONDS, BagMessage
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Frame, OnError, Stretch
-from ros_weather_restore.recordings.pictures.jpeg import check_jpeg
+from ros_weather_restore.settings import CameraSettings
 from ros_weather_restore.system.extras import needs
 
 with needs("recordings"):
@@ -50,10 +50,15 @@ class CameraReader:
     """Reads one camera within `stretch`. Give it each message of its channels, then `finish`."""
 
     def __init__(
-        self, bag: Bag, camera: BagCamera, stretch: Stretch, bit_depth: int, on_error: OnError
+        self,
+        bag: Bag,
+        camera: BagCamera,
+        stretch: Stretch,
+        settings: CameraSettings,
+        on_error: OnError,
     ) -> None:
         self._bag, self._camera, self._stretch = bag, camera, stretch
-        self._bit_depth, self._on_error = bit_depth, on_error
+        self._images, self._on_error = encodings.ImageDecoder(settings), on_error
         self._info, self._number = camera.first_info, 0
         self._decoder: VideoDecoder[Any] | None = None
         self._converter = ColourConverter()
@@ -81,10 +86,7 @@ class CameraReader:
                 return self._take_packet(parsed, codec, message.time)
             if self._camera.is_video:
                 raise FrameError("the message is not H.264 or H.265, unlike the topic's first.")
-            if message.channel.msgtype == COMPRESSED_IMAGE:
-                check_jpeg(bytes(parsed.data))
-            decoded = encodings.decode(parsed, self._bit_depth)
-            return [self._frame(parsed, message.time, decoded)]
+            return [self._frame(parsed, message.time, self._images.decode(parsed))]
         except FrameError as error:
             if message.channel.msgtype != CAMERA_INFO:
                 self._number += 1
@@ -146,6 +148,7 @@ class CameraReader:
             frame_id=header_of(parsed).frame_id,
             camera_info=self._info,
             skipped="" if decoded.restorable else encodings.UNKNOWN_DEPTH,
+            bit_depth=decoded.bit_depth,
         )
         self._number += 1
         return BagFrame(frame, parsed, time, decoded, picture)

@@ -43,7 +43,7 @@ def open_bag(request: Request) -> Iterator[Job]:
             added = {each: AddedTopics(bag, writer, each, namespaces[each]) for each in cameras}
         stretch = request.stretch
         readers = {
-            each: CameraReader(bag, each, stretch, request.bit_depth, request.on_error)
+            each: CameraReader(bag, each, stretch, request.camera, request.on_error)
             for each in cameras
         }
         remarks = [f"{each.topic} is restored as {added[each].picture.topic}" for each in added]

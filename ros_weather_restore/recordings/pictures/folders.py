@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ros_weather_restore.messages.bit_depth import BitDepth
 from ros_weather_restore.messages.encodings import UNKNOWN_DEPTH
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import WHOLE, Frame, OnError, Stretch
@@ -16,10 +17,15 @@ class PictureFile(NamedTuple):
     name: str
     time: float | None
 
-    def read(self, bit_depth: int, on_error: OnError) -> Picture | None:
-        """Return the picture, or None if it is bad. Name whatever cannot be read."""
+    def read(self, depth: BitDepth, on_error: OnError) -> Picture | None:
+        """Return the picture, or None if it is bad. Name whatever cannot be read.
+
+        `depth` is the folder's. Stills may come from different cameras, so each finds its own.
+        """
+        if self.time is None:
+            depth = BitDepth(depth.given)
         try:
-            picture = open_picture(self.path, bit_depth)
+            picture = open_picture(self.path, depth)
         except MediaError as error:
             on_error(error)
             return None
@@ -31,7 +37,14 @@ class PictureFile(NamedTuple):
     def frame(self, picture: Picture) -> Frame:
         """Return the picture as a frame to restore."""
         skipped = "" if picture.restorable else UNKNOWN_DEPTH
-        return Frame(self.name, picture.rgb, self.time, self.time, skipped=skipped)
+        return Frame(
+            self.name,
+            picture.rgb,
+            self.time,
+            self.time,
+            skipped=skipped,
+            bit_depth=picture.bit_depth,
+        )
 
 
 def picture_files(

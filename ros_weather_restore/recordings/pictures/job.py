@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from ros_weather_restore.messages.bit_depth import BitDepth
 from ros_weather_restore.recordings.files import PICTURE_SUFFIXES, SUFFIXES, MediaError
 from ros_weather_restore.recordings.frames import WHOLE
 from ros_weather_restore.recordings.jobs import Job, Request
@@ -96,7 +97,7 @@ class PictureOutputs:
             "source": str(request.source.resolve()),
             "stretch": [request.stretch.start, request.stretch.end],
             "rate_hz": request.rate_hz,
-            "bit_depth": request.bit_depth,
+            "bit_depth": request.camera.bit_depth,
             **request.notes,
         }
         self._journal = journal = Journal(folder, run)
@@ -109,9 +110,10 @@ class PictureOutputs:
 def _steps(request: Request, files: list[PictureFile], outputs: PictureOutputs) -> Iterator[Step]:
     # A report covers every picture, and a sequence's frames depend on those before them.
     needs_all = bool(request.reports) or request.rate_hz is not None
+    depth = BitDepth(request.camera.bit_depth)
     for done, file in enumerate(files, 1):
         wanted = needs_all or file.name not in outputs.finished
-        if wanted and (picture := file.read(request.bit_depth, request.on_error)):
+        if wanted and (picture := file.read(depth, request.on_error)):
             yield Step(done, file.frame(picture), partial(outputs.write, file, picture))
         else:
             yield Step(done)

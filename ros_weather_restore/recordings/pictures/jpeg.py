@@ -1,22 +1,20 @@
-"""Decode a JPEG only if it is whole, and put new pixels under an old JPEG's metadata."""
+"""Put new pixels under an old JPEG's metadata."""
 
 import re
 import struct
-from typing import Any
 
 import numpy as np
 import simplejpeg
 from PIL import Image, JpegImagePlugin
 
-from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.compressed import JPEG_QUALITY
+from ros_weather_restore.messages.jpeg import END, START
 from ros_weather_restore.recordings.pictures.thumbnails import preview, with_new_thumbnail
 
 Segment = tuple[str, bytes]
 """A name such as "APP1" or "COM", and the bytes after the segment's length."""
 
-START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN_HEADER = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e]")
 # libjpeg begins every file with the start marker and a JFIF segment.
 PLAIN_HEADER_BYTES = 20
@@ -27,28 +25,6 @@ EXIF, PROFILE, ADOBE, MULTI_PICTURE = b"Exif\0", b"ICC_PROFILE\0", b"Adobe", b"M
 PORTABLE = (EXIF, PROFILE, ADOBE, MULTI_PICTURE, b"JFIF\0", b"http://ns.adobe.com/xap/1.0/\0")
 # The multi-picture format (CIPA DC-007): the tag of its table, and the class of its previews.
 PICTURE_TABLE, PREVIEW_CLASS = 0xB002, 0x01
-# Some encoders leave a few spare bytes before a marker. Damage leaves more, or too few.
-MOST_SPARE_BYTES = 16
-
-
-def decode_jpeg(data: bytes, **options: Any) -> Pixels | None:
-    """Return the RGB pixels, or None to leave an unusual file to Pillow.
-
-    Raises FrameError for damage inside the file, which Pillow and OpenCV both paint over.
-    `options` are simplejpeg's.
-    """
-    try:
-        return simplejpeg.decode_jpeg(data, strict=True, **options)
-    except ValueError as error:
-        if _means_damage(str(error), data):
-            raise FrameError(f"the JPEG is damaged or truncated ({error})") from None
-        return None
-
-
-def check_jpeg(data: bytes) -> None:
-    """Raise FrameError if `data` is a JPEG that is damaged inside. It decodes a small grey copy."""
-    if data.startswith(START):
-        decode_jpeg(data, colorspace="GRAY", min_height=1, min_width=1)
 
 
 def encode_jpeg(samples: Pixels, original: Image.Image) -> bytes:
@@ -86,19 +62,6 @@ def jpeg_only_segments(original: Image.Image) -> list[str]:
     """Name the segments that no other format can hold: thermal data, IPTC, comments and such."""
     names = (name for name, payload in _segments(original) if not payload.startswith(PORTABLE))
     return list(dict.fromkeys(names))
-
-
-def _means_damage(warning: str, data: bytes) -> bool:
-    """Tell libjpeg's warnings about lost pixels from those about an encoder's harmless habits."""
-    spare = re.search(r"(\d+) extraneous bytes before marker", warning)
-    if spare is None:
-        return warning.startswith(("Corrupt JPEG data", "Premature end"))
-    # USB cameras fill up their frames with zeros. A zeroed end looks alike, until they are cut off.
-    padded = data[: data.rfind(END)]
-    if padded.endswith(bytes(MOST_SPARE_BYTES)):
-        check_jpeg(padded.rstrip(b"\0") + bytes(MOST_SPARE_BYTES - 1) + END)
-        return False
-    return int(spare[1]) > MOST_SPARE_BYTES
 
 
 def _segments(original: Image.Image) -> list[Segment]:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageSequence, UnidentifiedImageError
 
 from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
+from ros_weather_restore.messages.bit_depth import BitDepth
+from ros_weather_restore.messages.jpeg import decode_jpeg
 from ros_weather_restore.recordings.files import PICTURE_SUFFIXES, MediaError, list_files
-from ros_weather_restore.recordings.pictures.jpeg import decode_jpeg
 
 Samples = NDArray[Any]
 """(H, W, C) uint8 or uint16: grey or RGB, and then alpha if C is 2 or 4."""
@@ -38,6 +39,7 @@ class Picture:
 
     `white` is the largest sample value. 16-bit grey of unknown depth is not `restorable`: it is
     usually thermal, and its values are measurements. Of several `pages`, this is the first.
+    `bit_depth` is the significant bits of 16-bit samples, and otherwise, or if not known, 0.
     """
 
     rgb: Pixels
@@ -48,6 +50,7 @@ class Picture:
     data: bytes
     restorable: bool
     pages: int
+    bit_depth: int
 
     @property
     def format(self) -> str:
@@ -65,8 +68,8 @@ def read_picture(path: Path) -> Pixels:
     return open_picture(path).rgb
 
 
-def open_picture(path: Path, bit_depth: int = 0) -> Picture:
-    """Decode a file and keep its tags. `bit_depth` is the significant bits of 16-bit samples."""
+def open_picture(path: Path, depth: BitDepth | None = None) -> Picture:
+    """Decode a file and keep its tags. The frames of a sequence share one `depth`."""
     try:
         data = path.read_bytes()
         image = Image.open(io.BytesIO(data))
@@ -81,14 +84,19 @@ def open_picture(path: Path, bit_depth: int = 0) -> Picture:
     orientation = 1
     with suppress(Exception):  # Viewers too show a picture whose tags are damaged.
         orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    white = 255 if samples.dtype == np.uint8 else 2 ** (bit_depth or 16) - 1
-    colour = colour_of(samples)
+    depth = depth or BitDepth()
+    colour, is_grey = colour_of(samples), samples.shape[2] <= 2
+    white, bits, restorable = 255, 0, True
     if samples.dtype != np.uint8:
+        if is_grey and not depth.given:
+            white, restorable = 65535, False
+        else:
+            depth.observe(colour)
+            white, bits = depth.white, depth.bits
         colour = cv2.convertScaleAbs(np.ascontiguousarray(colour), alpha=255 / white)
-    rgb = colour if samples.shape[2] > 2 else cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
-    restorable = samples.dtype == np.uint8 or samples.shape[2] > 2 or bit_depth > 0
+    rgb = cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB) if is_grey else colour
     shown = upright(rgb, orientation)
-    return Picture(shown, samples, white, orientation, image, data, restorable, pages)
+    return Picture(shown, samples, white, orientation, image, data, restorable, pages, bits)
 
 
 def colour_of(samples: Samples) -> Samples:
