@@ -16,7 +16,7 @@ RECORDINGS = [
     "ruamel.yaml",
     "zstandard",
 ]
-EVALUATION = ["matplotlib", "pycocotools", "scikit-image", "transformers>=5.20"]
+EVALUATION = ["matplotlib", "pycocotools", "ruamel.yaml", "scikit-image", "transformers>=5.20"]
 SHIPPED = ("launch", "config", "models", "samples", "examples")
 
 setup(

@@ -108,13 +108,15 @@ class Restorer:
         if faults := self.pending:
             raise BackendError("; ".join(f"{name}: {why}" for name, why in faults.items()))
 
-    def run_stage(self, kind: str, rgb: Pixels) -> Pixels:
-        """Run the haze, rain or snow stage alone on a still, in full, whatever the weather."""
+    def run_stage(self, kind: str, rgb: Pixels, stamp: float | None = None) -> Pixels:
+        """Run one stage alone and in full, whatever the weather: with `stamp`, on a stream."""
         _check(rgb)
         networks = self._networks()
         backend, stage = networks.backend, networks.stage(kind, self.settings.tier)
-        with self._session.frame(WaitPolicy.STILL), _step(kind, {}):
-            frame, _ = stage.run(backend.upload(rgb), None, math.inf, 1.0)
+        stream, elapsed, wait = self._stream_at(stamp)
+        with self._session.frame(wait), _step(kind, {}):
+            frame, state = stage.run(backend.upload(rgb), stream.stages.get(stage), elapsed, 1.0)
+            stream.stages = {stage: state}
             return backend.download(frame)
 
     def close(self) -> None:
@@ -132,13 +134,7 @@ class Restorer:
             self.reset()
             return Result.unmeasured(rgb, BYPASS, self.backend)
         networks = self._networks()
-        if stamp is None:
-            stream, elapsed, wait = StreamState(), math.inf, WaitPolicy.STILL
-        else:
-            elapsed = self._clock.elapsed(stamp)
-            if elapsed == math.inf:  # The first frame, or a jump in time.
-                self._stream = StreamState()
-            stream, wait = self._stream, WaitPolicy.STREAM
+        stream, elapsed, wait = self._stream_at(stamp)
         try:
             with self._session.frame(wait):
                 result = self._run(networks, rgb, stream, elapsed, restore)
@@ -190,6 +186,15 @@ class Restorer:
             backend=backend.name,
             milliseconds=times,
         )
+
+    def _stream_at(self, stamp: float | None) -> tuple[StreamState, float, WaitPolicy]:
+        """Return a frame's past, the seconds since it, and how long to wait for engines."""
+        if stamp is None:
+            return StreamState(), math.inf, WaitPolicy.STILL
+        elapsed = self._clock.elapsed(stamp)
+        if elapsed == math.inf:  # The first frame, or a jump in time.
+            self._stream = StreamState()
+        return self._stream, elapsed, WaitPolicy.STREAM
 
     def _open(self, backends: Sequence[str], passed_over: Sequence[str] = ()) -> None:
         """Start afresh on the first of `backends` that is available."""

@@ -1,6 +1,7 @@
 """`weather-restore compare` tabulates, draws and keeps its hands off other files."""
 
 import json
+import sys
 
 import cv2
 import numpy as np
@@ -45,7 +46,7 @@ def test_all_methods_are_scored_against_the_reference_and_drawn(capsys):
     assert f"{rows['dcp']['fidelity']['psnr']:.2f}" in capsys.readouterr().out
 
     sheet = np.asarray(Image.open("comparison/sheet.png"))
-    tile = cv2.resize(CLEAR, (400, 267), interpolation=cv2.INTER_AREA)
+    tile = cv2.resize(CLEAR, (400, 267), interpolation=cv2.INTER_CUBIC)
     assert cv2.matchTemplate(sheet[:400, :900], tile, cv2.TM_SQDIFF_NORMED).min() < 1e-4
     assert Image.open("comparison/plot.png").size == (1080, 720)
 
@@ -55,6 +56,21 @@ def test_a_rain_method_implies_rain_and_the_default_has_two_tiers():
     assert list(scores()["rows"]) == ["untouched", "default", "default, quality", "lpnet"]
     assert (scores()["weather"], scores()["timed_size"]) == ("rain", [64, 48])
     assert scores()["rows"]["lpnet"]["fidelity"] is None
+
+
+def test_a_detector_ranks_the_methods_by_average_precision(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "hazy" / "cup $1$.txt").write_text("0 0.5 0.5 0.5 0.5")
+    (tmp_path / "hazy" / "classes.txt").write_text("cup")
+    (tmp_path / "mine.py").write_text(
+        "def find(rgb): return [(30, 20, 90, 60, 0.9, 'mug')] if rgb.mean() < 150 else []"
+    )
+    options = ["--methods", "laplace,he", "--detector", "mine.py:find", "--classes", "cup=mug"]
+    assert compare("hazy", *options) == 0
+    ranks = {name: row["detection"]["ap"] for name, row in scores()["rows"].items()}
+    assert list(ranks) == ["he", "untouched", "laplace"]
+    assert list(ranks.values()) == pytest.approx([100, 0, 0])
+    assert "AP50 cup" in capsys.readouterr().out
 
 
 def test_a_video_is_sampled():
@@ -82,6 +98,8 @@ def test_a_bad_picture_is_named_and_skipped_and_outputs_are_kept(tmp_path, capsy
         (["--methods", "dpc"], "Did you mean dcp"),
         (["--reference", "truth/cup $1$.png"], "give a picture for a picture"),
         (["--reference", "absent"], "no such file"),
+        (["--detector"], "needs COCO, YOLO or Pascal VOC labels"),
+        (["--classes", "car"], "--classes is for --detector"),
         (["--frames", "0"], "--frames: '0' is not"),
     ],
 )

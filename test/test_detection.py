@@ -13,11 +13,19 @@ from PIL import Image
 from skimage import data
 
 from ros_weather_restore.cli.main import main
-from ros_weather_restore.errors import DataError
-from ros_weather_restore.evaluation.detection.boxes import GroundTruth, Matches
+from ros_weather_restore.errors import DataError, SettingsError
+from ros_weather_restore.evaluation.detection.boxes import Matches
+from ros_weather_restore.evaluation.detection.classes import Classes
 from ros_weather_restore.evaluation.detection.detectors import DETR, Detection, DetectorError
+from ros_weather_restore.evaluation.detection.labels import read_labels
 from ros_weather_restore.evaluation.detection.loading import load_detector
-from ros_weather_restore.evaluation.detection.scores import score_detector
+from ros_weather_restore.evaluation.detection.scores import score_trial
+from ros_weather_restore.evaluation.detection.trials import (
+    labelled_frames,
+    model_labelled,
+    run_trial,
+)
+from ros_weather_restore.recordings.frames import Frame
 
 CLASSES = {"person": 1, "car": 3, "truck": 8}
 BLACK = np.zeros((32, 32, 3), np.uint8)
@@ -45,14 +53,20 @@ def seen(objects, score=0.9):
     return [Detection((x, y, x + w, y + h), score, name) for name, (x, y, w, h) in objects]
 
 
-def whitening(rgb):
-    return SimpleNamespace(image=np.full_like(rgb, 255), applied=("haze",))
+def whitening(frame):
+    result = SimpleNamespace(image=np.full_like(frame.rgb, 255), applied=("haze",))
+    return SimpleNamespace(result=result)
+
+
+def score_detector(boxes, restore, detect, added=None, classes=()):
+    trial = run_trial(labelled_frames(read_labels(boxes)), restore, detect, added)
+    return score_trial(trial, Classes(classes), "")
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 10_000))
-def test_a_resample_scores_as_pycocotools_scores_the_repeated_pictures(tmp_path_factory, seed):
-    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("boxes")
+def test_a_resample_scores_as_pycocotools_scores_the_repeated_pictures(seed):
+    rng = np.random.default_rng(seed)
     truths = [[OBJECTS[n] for n in rng.permutation(3)[: rng.integers(4)]] for _ in range(5)]
     truths[0] = OBJECTS
     found = [
@@ -63,10 +77,10 @@ def test_a_resample_scores_as_pycocotools_scores_the_repeated_pictures(tmp_path_
         for _ in truths
     ]
     draws, groups = rng.integers([1, 0, 0, 0, 0], 3), [["car"], ["person"]]
-    weighted = Matches(GroundTruth(labelled(folder, truths)), found, groups).resampled(draws[None])
+    truths = [model_labelled(seen(objects), 0) for objects in truths]
+    weighted = Matches(truths, found, groups).resampled(draws[None])
     chosen = np.repeat(range(5), draws)
-    repeated = GroundTruth(labelled(folder, [truths[n] for n in chosen]))
-    expected = Matches(repeated, [found[n] for n in chosen], groups).precision()
+    expected = Matches([truths[n] for n in chosen], [found[n] for n in chosen], groups).precision()
     assert weighted[0] == pytest.approx(expected)
 
 
@@ -103,14 +117,78 @@ def test_labels_that_match_no_class_are_refused_and_not_scored_as_zero(tmp_path)
         )
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ([], ["person", "person", "walker", "car", "van", "traffic light"]),
+        (["person"], ["person", "person"]),
+        (["Person = walker,car"], ["person", "person", "person", "car"]),
+        (["walker=person", "van=car"], ["walker", "walker", "walker", "van", "van"]),
+        (["a=car", "b=van", "van=car"], ["b", "b"]),
+        (["person", "pedestrian"], ["person", "pedestrian"]),
+        (["vehicle", "traffic light"], ["vehicle", "vehicle", "traffic light"]),
+    ],
+)
+def test_classes_are_chosen_and_joined(words, expected):
+    names = ["Person", "pedestrian", "walker", "3", "van", "traffic_light"]
+    boxes = Classes(words, {"3": "car"})(seen([(name, [0, 0, 1, 1]) for name in names]))
+    assert [each.label for each in boxes] == expected
+
+
+def test_an_alias_is_scored_as_its_class_and_other_boxes_as_false(tmp_path):
+    def detect(rgb):
+        extra = [("walker", [0, 0, 3, 3]), ("car", [0, 20, 3, 3])] if rgb.any() else []
+        return seen([("walker", box) for _, box in OBJECTS[1:]]) + seen(extra, 0.6)
+
+    boxes = labelled(tmp_path, [OBJECTS] * 2)
+    scores = score_detector(boxes, whitening, detect, classes=["person=walker"])
+    assert [each.classes for each in scores.gains[::2]] == ["person", "mean of classes"]
+    assert scores.gains[0].points == pytest.approx({"untouched": 100, "restored": 100})
+    assert scores.false_boxes == {"untouched": 0, "restored": 1}
+    with pytest.raises(DataError, match=r"no box is a .persn.\. There are: car, person"):
+        score_detector(boxes, whitening, detect, classes=["persn"])
+    with pytest.raises(SettingsError, match="is not NAME or NAME=OTHER"):
+        Classes(["person="])
+
+
+def test_clear_footage_is_labelled_by_the_detectors_confident_boxes():
+    def detect(rgb):
+        if not rgb.any():
+            return seen(OBJECTS[1:]) + seen(OBJECTS[:1], 0.3)
+        return seen(OBJECTS[1:2] if rgb.min() == 255 else [])
+
+    frames = [(Frame(str(n), BLACK, n / 30, n / 30), None) for n in range(6)]
+    scores = score_trial(
+        run_trial(frames, whitening, detect, ("haze", 0.5), every=2), Classes(), ""
+    )
+    assert (scores.pictures, scores.gains[0].classes) == (3, "person")
+    expected = {"clear": 100, "untouched": 0, "restored": 100 * 51 / 101}
+    assert scores.gains[-1].points == pytest.approx(expected)
+    assert scores.gains[0].interval is None  # Frames of one second are one piece of evidence.
+    with pytest.raises(DataError, match="sure of no object"):
+        score_trial(run_trial(frames, whitening, detect, ("haze", 0.5), 0.95), Classes(), "")
+
+
+def test_weather_is_added_to_a_folder_without_labels(tmp_path, monkeypatch, capsys):
+    labelled(tmp_path, [[], []]).unlink()
+    (tmp_path / "dark.py").write_text(
+        "def find(rgb): return [] if rgb.any() else [(1, 1, 9, 9, 0.9, 'cat')]"
+    )
+    monkeypatch.setattr("sys.path", [*sys.path])
+    words = ["--detector", f"{tmp_path}/dark.py:find", "--add-weather", "haze", "--weather", "off"]
+    assert main(["eval", *words, "--backend", "cpu", "--classes", "cat", str(tmp_path)]) == 0
+    row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("| cat"))
+    assert row.replace(" ", "") == "|cat|AP|100.0|0.0|0.0|+0.0|+0.0to+0.0|100%|0%|"
+
+
 def test_damaged_boxes_and_missing_pictures_are_named(tmp_path):
     boxes = labelled(tmp_path, [OBJECTS])
     (tmp_path / "input" / "0.png").unlink()
     with pytest.raises(DataError, match=r"0\.png, which is missing"):
-        GroundTruth(boxes)
+        read_labels(boxes)
     boxes.write_text("[]")
     with pytest.raises(DataError, match="not boxes in COCO format"):
-        GroundTruth(boxes)
+        read_labels(boxes)
 
 
 def test_a_module_in_the_current_folder_may_return_an_array(tmp_path, monkeypatch, capsys):

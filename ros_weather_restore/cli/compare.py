@@ -7,7 +7,16 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from ros_weather_restore.cli.detector_options import (
+    add_detector_options,
+    refuse_classes_alone,
+    source_from,
+)
 from ros_weather_restore.cli.options import add_settings, frame_size, parser_for
+from ros_weather_restore.errors import DataError, SettingsError
+from ros_weather_restore.evaluation.detection.classes import Classes
+from ros_weather_restore.evaluation.detection.labels import read_labels
+from ros_weather_restore.evaluation.detection.labels.truth import GroundTruth
 from ros_weather_restore.recordings.command import Faults
 from ros_weather_restore.recordings.staging import check_outputs, staged, writing
 from ros_weather_restore.result import KINDS
@@ -22,7 +31,7 @@ FRAMES = Option("--frames", 20, "the most pictures to use, spread evenly", limit
 def _parser() -> argparse.ArgumentParser:
     parser = parser_for("compare")
     add = parser.add_argument
-    add("input", type=Path, metavar="INPUT", help="a picture, folder, video or bag")
+    add("input", type=Path, nargs="?", metavar="INPUT", help="a picture, folder, video or bag")
     add("--reference", type=Path, help="the clear picture, or a folder of them with the same stems")
     add(
         "--methods",
@@ -37,10 +46,11 @@ def _parser() -> argparse.ArgumentParser:
         help="the stage to compare (default: that of --methods, or haze)",
     )
     add("-o", "--output", type=Path, default=Path("comparison"), help="(default: ./comparison)")
-    add(FRAMES.name, default=FRAMES.default, help=f"{FRAMES.help} (default: {FRAMES.default})")
+    add(FRAMES.name, help=f"{FRAMES.help} (default: {FRAMES.default}; with --detector, all)")
     add("--size", type=frame_size, metavar="WxH", help="time at this size, not the first picture's")
     add("--topic", help="a bag's camera")
     add("--overwrite", action="store_true", help="replace existing outputs; never the input")
+    add_detector_options(parser, "rank the methods by AP on labelled pictures")
     add_settings(parser, CameraSettings)
     add_settings(parser, Settings, without=set(Settings().as_dict()).difference(SHARED))
     return parser
@@ -48,32 +58,43 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> int:
     """Print the table, and write the contact sheet, the plot and the scores."""
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    source = source_from(parser, arguments, "input")
+    refuse_classes_alone(arguments)
+    truth = _labels(source, arguments.reference) if arguments.detector else None
+    classes = Classes(arguments.classes, truth.numbered if truth else None)
     shared = {name: getattr(arguments, name) for name in SHARED}
     camera = CameraSettings.pick(vars(arguments))
-    most = int(FRAMES.parse(arguments.frames))
+    most = len(truth.pictures) if truth else int(FRAMES.default)
+    if arguments.frames is not None:
+        most = int(FRAMES.parse(arguments.frames))
     sheet, plot, numbers = outputs = [arguments.output / name for name in (SHEET, PLOT, SCORES)]
-    inputs = [arguments.input, *filter(None, [arguments.reference])]
+    inputs = [source, *filter(None, [arguments.reference])]
     check_outputs(outputs, inputs, overwrite=arguments.overwrite)
 
     from ros_weather_restore.evaluation import figures
     from ros_weather_restore.evaluation.comparison import compare
-    from ros_weather_restore.evaluation.samples import choose_samples
+    from ros_weather_restore.evaluation.detection.loading import load_detector
+    from ros_weather_restore.evaluation.samples import choose_samples, labelled_samples
     from ros_weather_restore.evaluation.tables import write_json
     from ros_weather_restore.restorer import Restorer
 
     kind, names = _chosen(arguments.weather, arguments.methods or [])
     limit_threads(Settings.pick(shared).threads)
     faults = Faults()
-    samples = choose_samples(
-        arguments.input, arguments.reference, most, arguments.topic, camera, faults
-    )
+    detect = load_detector(arguments.detector, remember=True) if truth else None
+    if truth:
+        samples = labelled_samples(truth, most, camera)
+    else:
+        reference, topic = arguments.reference, arguments.topic
+        samples = choose_samples(source, reference, most, topic, camera, faults)
     with ExitStack() as stack:
         restorers = {
             label: stack.enter_context(closing(Restorer(kind, **shared, **variant)))
             for label, variant in _variants(kind, names).items()
         }
-        comparison = compare(samples, restorers, kind, arguments.size)
+        comparison = compare(samples, restorers, kind, arguments.size, detect, classes)
     print(comparison)
     for path, draw in ((sheet, figures.contact_sheet), (plot, figures.quality_against_speed)):
         with staged(path, overwrite=arguments.overwrite) as draft, writing(path):
@@ -83,6 +104,15 @@ def main(argv: list[str]) -> int:
     write_json(numbers, scores, overwrite=arguments.overwrite)
     print(f"wrote {', '.join(map(str, outputs))}")
     return 1 if faults else 0
+
+
+def _labels(source: Path, reference: Path | None) -> GroundTruth:
+    if reference:
+        raise SettingsError("--detector ranks by AP, and --reference by PSNR. Give one of them.")
+    truth = read_labels(source)
+    if truth is None:
+        raise DataError(f"--detector needs COCO, YOLO or Pascal VOC labels, and {source} has none.")
+    return truth
 
 
 def _chosen(weather: str | None, words: Iterable[str]) -> tuple[str, list[str]]:

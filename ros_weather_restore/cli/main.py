@@ -17,7 +17,7 @@ COMMANDS = {
     "play": "publish a picture, folder, video or bag as a camera topic",
     "run": "restore a picture, folder, video or bag",
     "compare": "run several methods on the same pictures, side by side",
-    "eval": "score pairs, classes or a detector",
+    "eval": "score pairs, clips, classes or a detector",
     "bench": "time the Restorer beside its peers",
     "train": "train the networks",
     "adapt": "fine-tune the networks on your own clear footage",

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ros_weather_restore.evaluation.comparison import UNTOUCHED, Comparison, Row
+from ros_weather_restore.evaluation.comparison import Comparison, Row
+from ros_weather_restore.evaluation.detection.trials import UNTOUCHED
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.system.extras import needs
 
@@ -13,6 +14,7 @@ with needs("evaluation"):
     from matplotlib.figure import Figure
     from matplotlib.ticker import FormatStrFormatter
 
+FOG_DENSITY = "fog density"
 SHEET_WIDTH = 2048
 GAP, CAPTION, HEADING = 6, 26, 44
 LABEL_PLACES = (((6, -3), "left"), ((-6, -3), "right"), ((0, 7), "center"), ((0, -14), "center"))
@@ -47,15 +49,16 @@ def _grid(heading: str, tiles: list[tuple[str, Pixels]]) -> Image.Image:
 
 
 def quality_against_speed(comparison: Comparison, path: Path) -> None:
-    """Plot PSNR, or without references fog density, against time. Up and left is better."""
+    """Plot AP, or else PSNR, or else fog density, against time. Up and left is better."""
     figure = Figure(figsize=(9, 6), layout="constrained")
     axes = figure.subplots()
     untouched = comparison.rows[UNTOUCHED]
-    axes.axhline(_quality(untouched), color="grey", linestyle="--", label=UNTOUCHED)
+    measure, level = _quality(untouched)
+    axes.axhline(level, color="grey", linestyle="--", label=UNTOUCHED)
     labels = []
     for name, row in comparison.rows.items():
         if row.milliseconds is not None:
-            point = row.milliseconds, _quality(row)
+            point = row.milliseconds, _quality(row)[1]
             axes.plot(*point, "o", color="tab:red" if name.startswith("default") else "tab:blue")
             labels.append(
                 axes.annotate(name, point, (6, -3), textcoords="offset points", parse_math=False)
@@ -64,8 +67,8 @@ def quality_against_speed(comparison: Comparison, path: Path) -> None:
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.margins(0.15, 0.08)
     axes.set_xlabel("ms a frame at {}x{} on {}".format(*comparison.timed_size, comparison.backend))
-    axes.set_ylabel("PSNR, dB" if untouched.fidelity else "fog density")
-    axes.yaxis.set_inverted(untouched.fidelity is None)
+    axes.set_ylabel(measure)
+    axes.yaxis.set_inverted(measure == FOG_DENSITY)
     axes.grid(alpha=0.3, which="both")
     axes.legend()
 
@@ -80,5 +83,9 @@ def quality_against_speed(comparison: Comparison, path: Path) -> None:
     figure.savefig(path, format="png", dpi=120)
 
 
-def _quality(row: Row) -> float:
-    return row.fidelity.psnr if row.fidelity else row.fog_density
+def _quality(row: Row) -> tuple[str, float]:
+    if row.detection:
+        return "AP", row.detection.ap
+    if row.fidelity:
+        return "PSNR, dB", row.fidelity.psnr
+    return FOG_DENSITY, row.fog_density

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.system.extras import needs
@@ -35,7 +37,7 @@ class Fidelity:
         return cls(*np.mean([astuple(each) for each in scores], axis=0).tolist())
 
 
-def psnr(image: Pixels, reference: Pixels) -> float:
+def psnr(image: NDArray[Any], reference: NDArray[Any]) -> float:
     """Return the peak signal-to-noise ratio in dB."""
     with np.errstate(divide="ignore"):
         decibels = metrics.peak_signal_noise_ratio(reference, image, data_range=255)
@@ -66,11 +68,14 @@ def ciede2000(image: Pixels, reference: Pixels) -> float:
 
 
 def fidelity(image: Pixels, reference: Pixels, weather: str) -> Fidelity:
-    """Score as each field does: PSNR and SSIM on the Y of BT.601 for rain, else on RGB."""
-    pair = [image, reference]
-    if weather == "rain":
-        pair = [color.rgb2ycbcr(each)[..., :1] for each in pair]
+    """Return all three scores."""
+    pair = in_scored_channels(image, weather), in_scored_channels(reference, weather)
     return Fidelity(psnr(*pair), ssim(*pair), ciede2000(image, reference))
+
+
+def in_scored_channels(image: Pixels, weather: str) -> NDArray[Any]:
+    """Return what each field takes PSNR and SSIM on: the Y of BT.601 for rain, else RGB."""
+    return color.rgb2ycbcr(image)[..., :1] if weather == "rain" else image
 
 
 def channels_for(weather: str) -> str:

@@ -1,17 +1,15 @@
-"""Average precision against COCO boxes, for the whole set and for resamples of it."""
+"""Average precision against true boxes, for the whole set and for resamples of it."""
 
 import contextlib
 import io
-import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ros_weather_restore.errors import DataError
 from ros_weather_restore.evaluation.detection.detectors import Detection
+from ros_weather_restore.evaluation.detection.labels.truth import TrueBox
 from ros_weather_restore.system.extras import needs
 
 with needs("evaluation"):
@@ -19,54 +17,18 @@ with needs("evaluation"):
     from pycocotools.cocoeval import COCOeval
 
 Floats = NDArray[np.float64]
+Truth = Sequence[Sequence[TrueBox]]
+"""The objects of each picture."""
 Groups = Sequence[Sequence[str]]
 """Each inner sequence of class names counts as one class."""
-
-
-class GroundTruth:
-    """A COCO file. Pictures are numbered in the order of `files`."""
-
-    def __init__(self, path: Path) -> None:
-        try:
-            data = json.loads(path.read_bytes())
-            self.classes = {str(each["id"]): str(each["name"]) for each in data["categories"]}
-            numbers = {image["id"]: number for number, image in enumerate(data["images"])}
-            names = [image["file_name"] for image in data["images"]]
-            root = path.parent / "input" if (path.parent / "input").is_dir() else path.parent
-            self.files = [root / name for name in names]
-            self.boxes = [
-                _row(numbers[each["image_id"]], *map(float, each["bbox"]))
-                | {"name": self.classes[str(each["category_id"])]}
-                | {"iscrowd": each.get("iscrowd", 0)}
-                for each in data["annotations"]
-            ]
-        except (ValueError, KeyError, TypeError) as error:
-            raise DataError(f"{path}: not boxes in COCO format ({error!r}).") from error
-        self.labelled = sorted({box["name"] for box in self.boxes if not box["iscrowd"]})
-        if not self.labelled:
-            raise DataError(f"{path} holds no boxes.")
-        for file in self.files:
-            if not file.is_file():
-                raise DataError(f"{path} names {file}, which is missing.")
-
-    def name_of(self, detection: Detection) -> str:
-        """Return the detection's class, which its label gives by name or by category id."""
-        return self.classes.get(detection.label, detection.label)
 
 
 class Matches:
     """One run's detections, a list a picture, matched to the truth by pycocotools."""
 
-    def __init__(
-        self, truth: GroundTruth, found: Sequence[Sequence[Detection]], groups: Groups
-    ) -> None:
-        predictions = [
-            _row(number, *each.xywh) | {"name": truth.name_of(each), "score": each.score}
-            for number, detections in enumerate(found)
-            for each in detections
-        ]
+    def __init__(self, truth: Truth, found: Sequence[Sequence[Detection]], groups: Groups) -> None:
         with contextlib.redirect_stdout(io.StringIO()):
-            sets = (_coco(rows, len(found), groups) for rows in (truth.boxes, predictions))
+            sets = _coco(truth, groups), _coco(found, groups)
             self._coco = COCOeval(*sets, iouType="bbox")
             self._coco.params.areaRng, self._coco.params.maxDets = [[0, np.inf]], [100]
             self._coco.evaluate()
@@ -100,6 +62,14 @@ class Matches:
             if not truths[box]["iscrowd"]
         ]
 
+    def false_boxes(self, min_score: float) -> int:
+        """Count the detections of that score or more that overlap no true box by IoU 0.5."""
+        return sum(
+            score >= min_score and not match
+            for record in self._records
+            for score, match in zip(record["dtScores"], record["dtMatches"][0], strict=True)
+        )
+
     def _areas(self, group: int, draws: NDArray[np.int64]) -> Floats:
         """Return the area under the precision curve, for each resample and IoU threshold."""
         records = [record for record in self._records if record["category_id"] == group]
@@ -127,21 +97,26 @@ class Matches:
         return areas
 
 
-def _row(picture: int, x: float, y: float, width: float, height: float) -> dict[str, Any]:
-    return {"image_id": picture, "bbox": [x, y, width, height], "area": width * height}
-
-
-def _coco(rows: Sequence[dict[str, Any]], pictures: int, groups: Groups) -> Any:
+def _coco(pictures: Sequence[Sequence[Detection]], groups: Groups) -> Any:
     group_of = {name: number for number, names in enumerate(groups) for name in names}
+    rows = [
+        {
+            "image_id": number,
+            "category_id": group_of[each.label],
+            "bbox": each.xywh,
+            "area": each.xywh[2] * each.xywh[3],
+            "score": each.score,
+            "iscrowd": isinstance(each, TrueBox) and each.ignored,
+        }
+        for number, boxes in enumerate(pictures)
+        for each in boxes
+        if each.label in group_of
+    ]
     coco = COCO()
     coco.dataset = {
-        "images": [{"id": number} for number in range(pictures)],
+        "images": [{"id": number} for number in range(len(pictures))],
         "categories": [{"id": number} for number in range(len(groups))],
-        "annotations": [
-            row | {"id": number, "category_id": group_of[row["name"]]}
-            for number, row in enumerate(rows, start=1)
-            if row["name"] in group_of
-        ],
+        "annotations": [row | {"id": number} for number, row in enumerate(rows, start=1)],
     }
     coco.createIndex()
     return coco

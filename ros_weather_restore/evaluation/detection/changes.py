@@ -1,20 +1,21 @@
-"""On unlabelled footage: the detections that restoring gains and loses, with stamps and crops."""
+"""On unlabelled footage: where detections differ after restoring, with stamps and crops."""
 
-import heapq
-import math
-from collections import Counter
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from ros_weather_restore.errors import SettingsError
 from ros_weather_restore.evaluation.detection.detectors import Detector
 from ros_weather_restore.evaluation.detection.matching import Change, changes_between
+from ros_weather_restore.evaluation.detection.tally import CroppedChange, Tally
+from ros_weather_restore.evaluation.detection.tracks import LASTING_SECONDS, Linker, Track
+from ros_weather_restore.evaluation.detection.trials import EveryNth
 from ros_weather_restore.evaluation.tables import table
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.imaging.resizing import scaled
@@ -28,54 +29,15 @@ from ros_weather_restore.recordings.steps import Outcome
 if TYPE_CHECKING:
     from ros_weather_restore.restorer import Restorer
 
-LINES, PAGE, CROPS = "changes.jsonl", "index.html", "crops"
-SHOWN_ON_PAGE = 48
+LINES, TRACKS, PAGE, CROPS = "changes.jsonl", "tracks.jsonl", "index.html", "crops"
 SHOWN_IN_TERMINAL = 5
 CROP_SIDE = 192
 LEAST_CONTEXT = 48
-BOX_COLOURS = {"gained": (0, 200, 130), "lost": (255, 70, 40)}
-
-
-@dataclass(frozen=True, order=True)
-class CroppedChange:
-    """A change with its crop, ordered by size and then by earliness."""
-
-    rank: tuple[float, int]
-    change: Change = field(compare=False)
-    place: str = field(compare=False)
-    crop: bytes = field(compare=False)
-
-
-class Tally:
-    """Counts by label, and the largest changes."""
-
-    HEADER = ("label", "before", "after", "kept", "gained", "lost")
-
-    def __init__(self) -> None:
-        self.frames = self.restored = 0
-        self.counts: Counter[tuple[str, str]] = Counter()
-        self._heaps: dict[str, list[CroppedChange]] = {"lost": [], "gained": []}
-
-    def show(self, shown: CroppedChange) -> None:
-        """Keep a change if it is among the largest of its kind."""
-        heap = self._heaps[shown.change.kind]
-        heapq.heappush(heap, shown)
-        if len(heap) > SHOWN_ON_PAGE:
-            heapq.heappop(heap)
-
-    def largest(self, kind: str) -> list[CroppedChange]:
-        """Return the kept changes of a kind, largest first."""
-        return sorted(self._heaps[kind], reverse=True)
-
-    def total(self, kind: str) -> int:
-        """Return the count of a kind over all labels."""
-        return sum(count for (_, each), count in self.counts.items() if each == kind)
-
-    def rows(self) -> Iterator[tuple[str | int, ...]]:
-        """Yield a row of `HEADER` for each label."""
-        for label in sorted({label for label, _ in self.counts}):
-            kept, gained, lost = (self.counts[label, kind] for kind in ("kept", "gained", "lost"))
-            yield label, kept + lost, kept + gained, kept, gained, lost
+BOX_COLOUR = (255, 210, 0)
+CAUTION = (
+    "These are differences, not benefits: without labels, what only one version shows may be an "
+    "object or a false alarm. To measure, use labelled pictures, or --add-weather on clear footage."
+)
 
 
 def report_changes(
@@ -87,8 +49,6 @@ def report_changes(
     every: int = 1,
 ) -> int:
     """Write the report's folder `output`, print its summary, and return the exit code."""
-    if every < 1 or not math.isfinite(min_score):
-        raise SettingsError("--every is a whole number from 1, and --min-score a finite one.")
     source = request.source
     output = output or Path(f"{source.resolve().stem}_changes")
     _check_output(output, source, overwrite=request.overwrite)
@@ -99,45 +59,53 @@ def report_changes(
         folder = stack.enter_context(staged(output, overwrite=request.overwrite))
         stack.enter_context(writing(output))
         (folder / CROPS).mkdir(parents=True)
-        frames = _every(every, stack.enter_context(outcomes(request, job, restorer)))
-        _compare(frames, detector, min_score, folder, tally)
-        settings = {"min_score": min_score, "every": every}
-        settings |= restorer.settings.as_dict()
+        frames, wanted = stack.enter_context(outcomes(request, job, restorer)), EveryNth(every)
+        compared = (outcome for outcome in frames if wanted(outcome.frame))
+        with (folder / TRACKS).open("wb") as lines:
+            for topic, track in _follow(compared, detector, min_score, folder, tally):
+                tally.count(track)
+                lines.write(json_line(_track_facts(track) | ({"topic": topic} if topic else {})))
+        settings = {"min_score": min_score, "every": every} | restorer.settings.as_dict()
         values = {"tally": tally, "faults": faults, "settings": settings}
+        values |= {"caution": CAUTION, "counting": _counting(tally)}
         (folder / PAGE).write_bytes(render("changes.html", source=source.resolve().name, **values))
-    print(
-        f"{tally.frames} frames compared, {tally.restored} of them restored: "
-        f"{tally.total('gained')} detections gained, {tally.total('lost')} lost, "
-        f"{tally.total('kept')} kept.\n\n{table(tally.HEADER, tally.rows())}\n"
-    )
-    for kind in ("lost", "gained"):
-        for shown in tally.largest(kind)[:SHOWN_IN_TERMINAL]:
-            print(f"{kind}: {shown.change.label}, {shown.change.scores}, in {shown.place!r}")
-    print(f"A gain may be a false alarm. Judge by the crops in {output / PAGE}")
+    _print_summary(tally, output / PAGE)
     return 1 if faults else 0
+
+
+def _counting(tally: Tally) -> str:
+    if tally.stream:
+        brief = tally.total("brief")
+        return f"Tracks that last under {LASTING_SECONDS:g} s are left out: {brief}."
+    return "Stills have no tracks. If these are one camera's frames, add --sequence."
+
+
+def _print_summary(tally: Tally, page: Path) -> None:
+    totals = ", ".join(f"{tally.total(kind)} {title}" for kind, title in tally.TITLES)
+    print(f"{tally.frames} frames compared, {tally.restored} of them restored.")
+    print(f"{tally.unit.capitalize()}: {totals}. {_counting(tally)}\n")
+    print(table(tally.HEADER, tally.rows()), end="\n\n")
+    for kind, title in tally.TITLES[1:]:
+        for _, shown in tally.largest(kind)[:SHOWN_IN_TERMINAL]:
+            print(f"{title}: {shown.change.label}, {shown.change.scores}, in {shown.place!r}")
+    print(f"{CAUTION}\nThe crops are in {page}")
 
 
 def _check_output(output: Path, source: Path, *, overwrite: bool) -> None:
     if source.resolve().is_relative_to(output.resolve()):
         raise MediaError(f"{output} holds the input, which is never overwritten. Name another.")
     names = {path.name for path in output.iterdir()} if output.is_dir() else set()
-    if output.is_file() or (names and names != {LINES, PAGE, CROPS}):
+    if output.is_file() or (names and names - {TRACKS} != {LINES, PAGE, CROPS}):
         raise MediaError(f"{output} is more than an older report. Name a new folder with -o.")
     check_outputs([output], [source], overwrite=overwrite)
 
 
-def _every(step: int, frames: Iterable[Outcome]) -> Iterator[Outcome]:
-    seen: Counter[str] = Counter()
-    for outcome in frames:
-        if seen[outcome.frame.topic] % step == 0:
-            yield outcome
-        seen[outcome.frame.topic] += 1
-
-
-def _compare(
+def _follow(
     frames: Iterable[Outcome], detector: Detector, min_score: float, folder: Path, tally: Tally
-) -> None:
-    number = 0
+) -> Iterator[tuple[str, Track]]:
+    """Write each changed box's line and crop, and yield each camera's tracks as they end."""
+    track_numbers, crop_numbers = itertools.count(1), itertools.count(1)
+    linkers: dict[str, Linker] = defaultdict(lambda: Linker(track_numbers))
     with (folder / LINES).open("wb") as lines:
         for outcome in frames:
             frame, result = outcome.frame, outcome.result
@@ -145,25 +113,42 @@ def _compare(
             after = detector(result.image) if result.applied else before
             tally.frames += 1
             tally.restored += bool(result.applied)
-            for change in changes_between(before, after, min_score):
-                tally.counts[change.label, change.kind] += 1
+            tally.stream = frame.time is not None
+            changes, linker = changes_between(before, after, min_score), linkers[frame.topic]
+            for change, track in zip(changes, linker.link(changes, frame), strict=True):
                 if change.kind == "kept":
                     continue
-                number += 1
+                number = next(crop_numbers)
                 name = f"{CROPS}/{number:06}_{change.kind}.jpg"
                 crop = jpeg(_crop(frame.rgb, result.image, change))
                 (folder / name).write_bytes(crop)
-                tally.show(CroppedChange((change.size, -number), change, frame.place, crop))
-                facts = {
-                    "change": change.kind,
-                    "label": change.label,
-                    "box": [round(corner, 1) for corner in change.box],
-                    "score_before": change.before and round(change.before, 4),
-                    "score_after": change.after and round(change.after, 4),
-                    "applied": ",".join(result.applied),
-                    "crop": name,
-                }
-                lines.write(json_line(frame.identity() | facts))
+                tally.offer(track, CroppedChange((change.size, -number), change, frame.place, crop))
+                more = {"applied": ",".join(result.applied), "crop": name, "track": track.number}
+                lines.write(json_line(frame.identity() | _change_facts(change) | more))
+            yield from ((frame.topic, track) for track in linker.ended(frame.time))
+    for topic, linker in linkers.items():
+        yield from ((topic, track) for track in linker.ended(None))
+
+
+def _change_facts(change: Change) -> dict[str, object]:
+    return {
+        "change": change.kind,
+        "label": change.label,
+        "box": [round(corner, 1) for corner in change.box],
+        "score_before": change.before and round(change.before, 4),
+        "score_after": change.after and round(change.after, 4),
+    }
+
+
+def _track_facts(track: Track) -> dict[str, object]:
+    return {
+        "track": track.number,
+        "change": track.kind,
+        "label": track.label,
+        "first": track.place,
+        "frames_before": len(track.times["kept"]) + len(track.times["lost"]),
+        "frames_after": len(track.times["kept"]) + len(track.times["gained"]),
+    }
 
 
 def _crop(before: Pixels, after: Pixels, change: Change) -> Pixels:
@@ -178,6 +163,6 @@ def _crop(before: Pixels, after: Pixels, change: Change) -> Pixels:
     halves = []
     for picture in (before, after):
         part = picture[top : top + window[1], left : left + window[0]]
-        halves.append(cv2.rectangle(scaled(part, scale), first, last, BOX_COLOURS[change.kind]))
+        halves.append(cv2.rectangle(scaled(part, scale), first, last, BOX_COLOUR))
     gap = np.full((len(halves[0]), 4, 3), 255, np.uint8)
     return np.hstack([halves[0], gap, halves[1]]).astype(np.uint8, copy=False)

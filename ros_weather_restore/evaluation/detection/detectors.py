@@ -7,6 +7,7 @@ from ros_weather_restore.errors import WeatherRestoreError
 from ros_weather_restore.imaging.pixels import Pixels
 
 DETR = "facebook/detr-resnet-50"
+MODEL_SUFFIXES = (".onnx", ".pt")
 FORMS = f"a YOLO .onnx or .pt file, module:function, file.py:function or {DETR}"
 
 

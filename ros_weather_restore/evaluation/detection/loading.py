@@ -13,6 +13,7 @@ from typing import Any
 from ros_weather_restore.evaluation.detection.detectors import (
     DETR,
     FORMS,
+    MODEL_SUFFIXES,
     Detection,
     Detector,
     DetectorError,
@@ -22,7 +23,6 @@ from ros_weather_restore.evaluation.detection.yolo import OnnxYolo, UltralyticsY
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.system.paths import cache_folder, write_whole
 
-WEIGHTS_SUFFIXES = (".onnx", ".pt")
 CONTRACT = "rows of (x0, y0, x1, y1, score, label), with corners in pixels"
 
 
@@ -33,7 +33,7 @@ def load_detector(name: str, *, remember: bool = False) -> Detector:
     detected twice. The others run code that may have changed since.
     """
     path = Path(name.strip()).expanduser()
-    if path.suffix.lower() in WEIGHTS_SUFFIXES and not path.is_file():
+    if path.suffix.lower() in MODEL_SUFFIXES and not path.is_file():
         raise DetectorError(f"{path}: no such file.")
     model: Detr | OnnxYolo
     if name == DETR:

@@ -1,9 +1,10 @@
 """Which detections restoring kept, gained and lost, with no labels to go by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from operator import itemgetter
+from typing import Any
 
 from ros_weather_restore.evaluation.detection.detectors import Detection
 from ros_weather_restore.system.extras import needs
@@ -59,7 +60,7 @@ def changes_between(
 def _pair(
     before: Sequence[Detection], after: Sequence[Detection], min_score: float
 ) -> dict[int, int]:
-    """Match greedily, and return the index in `after` of each box of `before` that has one."""
+    """Return the index in `after` of each box of `before` that has one."""
     if not before or not after:
         return {}
     with needs("evaluation"):  # Not at the top, so that `eval --help` needs no extra.
@@ -73,6 +74,11 @@ def _pair(
             confident = sum(each.score >= min_score for each in (old, new))
             tie_break = iou if confident == 2 else old.score + new.score
             candidates.append(((confident, tie_break), i, j))
+    return best_pairs(candidates)
+
+
+def best_pairs(candidates: Iterable[tuple[Any, int, int]]) -> dict[int, int]:
+    """Choose greedily among (merit, i, j), so that no i and no j is used twice."""
     partners: dict[int, int] = {}
     for _, i, j in sorted(candidates, key=itemgetter(0), reverse=True):
         if i not in partners and j not in partners.values():
