@@ -13,7 +13,7 @@ demo: .venv/.demo
 
 # A sourced ROS brings pytest plugins of its own, which newer pytest refuses.
 test: lint
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
 
 lint: .venv/.all
 	$(BIN)/ruff check

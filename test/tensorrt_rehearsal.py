@@ -65,6 +65,7 @@ def stand_in(folder, version):
     tensorrt.IAlgorithmSelector = torch._C._CudaDeviceProperties = object  # only in annotations
     tensorrt.ITensor.dtype = property(tensorrt.ITensor.dtype.fget, _confirm_type)
     tensorrt.Builder.build_engine_with_config = _build_unloaded
+    tensorrt.Runtime.deserialize_cuda_engine = lambda _, plan: _unloaded(plan)
     torch.cuda.current_device = lambda: 0
     torch.cuda.get_device_capability = lambda *_: (8, 7)
     torch.cuda.mem_get_info = lambda *_: (8 << 30, 8 << 30)
@@ -77,7 +78,10 @@ def _confirm_type(tensor, dtype):
 
 def _build_unloaded(builder, network, config):
     """Build for real, but leave out loading the engine, which takes a GPU."""
-    plan = builder.build_serialized_network(network, config)
+    return _unloaded(builder.build_serialized_network(network, config))
+
+
+def _unloaded(plan):
     return plan and SimpleNamespace(serialize=lambda: plan, get_aliased_input_tensor=lambda _: None)
 
 
@@ -122,7 +126,9 @@ def main(wheel, version, size, *names):
         contextlib.redirect_stdout(sys.stderr),
     ):
         # Without its C++ libraries, which need a driver, torch-tensorrt is pure Python.
-        archive.extractall(folder, [each for each in archive.namelist() if each.endswith(".py")])
+        # Its records tell it whether it is torch-tensorrt-rtx.
+        kept = [each for each in archive.namelist() if each.endswith(".py") or "dist-info/" in each]
+        archive.extractall(folder, kept)
         stand_in(Path(folder), version)
         sys.path.insert(0, folder)
         reports = {name: rehearse(name, rgb) for name in names}

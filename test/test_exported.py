@@ -140,9 +140,9 @@ def test_a_model_moves_to_another_device_with_the_constants_in_its_graph(tmp_pat
     assert (output.device.type, output.shape) == ("meta", (64, 64, 3))
 
 
-@pytest.mark.parametrize("fault", [float("nan"), float("inf")])
-def test_a_value_that_is_not_finite_fails_only_its_own_frame(tmp_path, fault):
-    path = exported(tmp_path, lambda x: torch.where(x < 1, x, fault))
+@pytest.mark.parametrize("dividend", [0.0, 1.0], ids=["nan", "inf"])
+def test_a_value_that_is_not_finite_fails_only_its_own_frame(tmp_path, dividend):
+    path = exported(tmp_path, lambda x: torch.where(x < 1, x, dividend / (1 - x)))
     with restorer_for(path) as restorer:
         with pytest.raises(StageError, match="not finite"):
             restorer(noise(64, 64))

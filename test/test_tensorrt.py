@@ -5,7 +5,7 @@ import importlib.metadata
 import pickle
 import sys
 from types import SimpleNamespace
-from unittest.mock import create_autospec
+from unittest.mock import MagicMock, create_autospec
 
 import numpy as np
 import pytest
@@ -63,6 +63,20 @@ def test_a_torch_tensorrt_for_another_torch_is_refused(jetson):
         find_tensorrt()
 
 
+def test_torch_tensorrt_rtx_builds_for_and_runs_on_its_own_library(jetson, monkeypatch):
+    jetson.clear()
+    jetson["torch-tensorrt-rtx"] = "2.8.0"
+    library = MagicMock(__version__="1.5.0")
+    load = library.Runtime().deserialize_cuda_engine
+    load.return_value.num_io_tensors = 0
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", library)
+    compiler = find_tensorrt()
+    assert all(fact in compiler.identity() for fact in ("tensorrt_rtx", "1.5.0"))
+    compiler.open(b"engine")
+    load.assert_called_once_with(b"engine")
+
+
 def test_a_missing_tensorrt_is_named(jetson, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     with pytest.raises(BackendError, match="tensorrt cannot be imported"):
@@ -102,7 +116,7 @@ def runtime(monkeypatch):
     engine.get_tensor_shape.side_effect = lambda name: trt.Dims(ports[name][2])
     context.set_tensor_address.side_effect = lambda name, at: not addresses.update({name: at})
     context.execute_async_v3.side_effect = execute
-    monkeypatch.setattr(tensorrt_engine, "_runtime", lambda: runtime)
+    monkeypatch.setattr(tensorrt_engine, "_runtime", lambda _: runtime)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=7))
     return SimpleNamespace(runtime=runtime, engine=engine, context=context)
 

@@ -27,22 +27,26 @@ def output_of(*arguments):
     return done.stdout
 
 
+def rehearse(folder, pin, tensorrt, names):
+    # Only the Python in the wheel is used, so one wheel serves every machine.
+    wheel = ["--python-version=3.11", *(f"--platform=manylinux_2_{n}_x86_64" for n in (28, 34))]
+    output_of("-m", "pip", "download", "--no-deps", *wheel, "--dest", folder, pin)
+    (path,) = folder.glob("*.whl")
+    script = Path(__file__).with_name("tensorrt_rehearsal.py")
+    return json.loads(output_of(script, path, tensorrt, "640x480", *names))
+
+
 @pytest.fixture(scope="module")
 def rehearsals(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheels")
-
-    def rehearse(release):
-        # Only the Python in the wheel is used, so one wheel serves every machine.
-        wheel = ["--python-version=3.11", *(f"--platform=manylinux_2_{n}_x86_64" for n in (28, 34))]
-        pin = f"torch-tensorrt=={release}"
-        output_of("-m", "pip", "download", "--no-deps", *wheel, "--dest", folder, pin)
-        (path,) = folder.glob(f"torch_tensorrt-{release}-*.whl")
-        script = Path(__file__).with_name("tensorrt_rehearsal.py")
-        names = [*GRAPHS, "no_converter", "bad_layer", "uneven_pooling"]
-        return json.loads(output_of(script, path, RELEASES[release], "640x480", *names))
-
+    names = [*GRAPHS, "no_converter", "bad_layer", "uneven_pooling"]
     with ThreadPoolExecutor() as pool:
-        return dict(zip(RELEASES, pool.map(rehearse, RELEASES), strict=True))
+        running = {
+            release: pool.submit(
+                rehearse, tmp_path_factory.mktemp("wheel"), f"torch-tensorrt=={release}", trt, names
+            )
+            for release, trt in RELEASES.items()
+        }
+        return {release: each.result() for release, each in running.items()}
 
 
 @pytest.fixture(params=RELEASES)
@@ -84,3 +88,9 @@ def test_a_converter_that_is_silently_wrong_would_be_noticed(rehearsals):
 def test_every_option_is_known_but_for_the_one_that_became_the_only_way(rehearsals):
     assert rehearsals["2.8.0"]["veil"]["ignored"] == []
     assert rehearsals["2.15.0"]["veil"]["ignored"] == ["use_explicit_typing"]
+
+
+def test_torch_tensorrt_rtx_builds_an_engine_that_computes_what_torch_does(tmp_path):
+    report = rehearse(tmp_path, "torch-tensorrt-rtx==2.13.0", "1.7.1", ["estimator"])["estimator"]
+    assert report["bytes"] > 0
+    assert report["difference"] < 1

@@ -1,10 +1,12 @@
 """Optional packages: a missing one names the command that installs it."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 from ros_weather_restore.errors import WeatherRestoreError
+from ros_weather_restore.system.installation import install_advice
 
 
 class ExtraError(WeatherRestoreError, ImportError):
@@ -18,6 +20,19 @@ def needs(extra: Literal["recordings", "training", "evaluation"]) -> Iterator[No
         yield
     except ModuleNotFoundError as error:
         raise ExtraError(
-            f"the Python package {error.name!r} is not installed. In the project's folder, run: "
-            f'pip install ".[{extra}]"'
+            f"the Python package {error.name!r} is not installed. {install_advice(extra)}"
         ) from error
+
+
+@contextmanager
+def hidden(package: str) -> Iterator[None]:
+    """Have the imports in a `with` block take `package` to be missing, whether it is or not."""
+    modules: dict[str, Any] = sys.modules
+    imported, modules[package] = modules.get(package), None
+    try:
+        yield
+    finally:
+        if imported is None:
+            del modules[package]
+        else:
+            modules[package] = imported

@@ -224,7 +224,7 @@ def test_frame_that_fails_a_stage_is_kept_and_named():
 
 
 def test_missing_extra_names_its_install_command():
-    advice = r'absent_package.*pip install "\.\[recordings\]"'
+    advice = r"absent_package.*scripts/install\.sh \S+ recordings"
     with pytest.raises(ExtraError, match=advice), needs("recordings"):
         __import__("absent_package")
 

@@ -42,6 +42,8 @@ class CpuBackend:
 
     def view(self, frame: Tensor, box: Box, size: tuple[int, int]) -> Tensor:
         top, left, height, width = box
+        if height == width == 1:  # OpenCV 4.5.4 refuses a lone colour pixel.
+            return frame[top, left].repeat(*size, 1)
         region = frame.numpy()[top : top + height, left : left + width]
         sampled = cv2.resize(region, (2 * size[1], 2 * size[0]))
         return torch.from_numpy(cv2.resize(sampled, size[::-1], interpolation=cv2.INTER_AREA))

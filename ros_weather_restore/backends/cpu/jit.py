@@ -2,11 +2,15 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ros_weather_restore.system.extras import hidden
 from ros_weather_restore.system.paths import cache_folder
+
+# Numba's import fails beside a `coverage` older than 7.6.1, such as the one that colcon brings.
+with hidden("coverage"):
+    import numba
 
 Floats = NDArray[np.float32]
 f32 = np.float32

@@ -18,26 +18,33 @@ from ros_weather_restore.backends.gpu.tensorrt_engine import Engine
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.networks.base import Graph
 
+# The two builds of torch-tensorrt, and the library that each builds its engines for.
+LIBRARIES = {"torch-tensorrt-rtx": "tensorrt_rtx", "torch-tensorrt": "tensorrt"}
+
 
 def find_tensorrt() -> Compiler:
     """Return the compiler, or raise BackendError with what is missing."""
     if not torch.cuda.is_available():
         raise BackendError(f"torch {torch.__version__} sees no CUDA GPU")
     series = torch.__version__.split(".")[:2]
-    way_out = f"install torch-tensorrt {'.'.join(series)} (see docs/tensorrt.md)"
-    try:
-        converter = importlib.metadata.version("torch-tensorrt")
-    except importlib.metadata.PackageNotFoundError:
-        raise BackendError(f"torch-tensorrt is not installed: {way_out}") from None
-    if converter.split(".")[:2] != series:
-        raise BackendError(
-            f"torch-tensorrt {converter} does not work with torch {torch.__version__}: {way_out}"
-        )
-    try:
-        library = importlib.import_module("tensorrt").__version__
-    except (ImportError, OSError) as error:
-        raise BackendError(f"tensorrt cannot be imported ({error}): {way_out}") from error
-    return TensorRtCompiler(converter, library)
+    way_out = (
+        f"install torch-tensorrt {'.'.join(series)}, or torch-tensorrt-rtx (see docs/tensorrt.md)"
+    )
+    for package, library in LIBRARIES.items():
+        try:
+            converter = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            continue
+        if converter.split(".")[:2] != series:
+            raise BackendError(
+                f"{package} {converter} does not work with torch {torch.__version__}: {way_out}"
+            )
+        try:
+            version = importlib.import_module(library).__version__
+        except (ImportError, OSError) as error:
+            raise BackendError(f"{library} cannot be imported ({error}): {way_out}") from error
+        return TensorRtCompiler(converter, version, library)
+    raise BackendError(f"torch-tensorrt is not installed: {way_out}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class TensorRtCompiler:
 
     torch_tensorrt_version: str
     tensorrt_version: str
+    library: str = "tensorrt"
     device: str = "cuda"
     serves_any_size: bool = False
     gains_from_size: bool = True
@@ -70,7 +78,7 @@ class TensorRtCompiler:
             )
 
     def open(self, engine: bytes) -> Runner:
-        return Engine(engine)
+        return Engine(engine, self.library)
 
 
 def engine_inputs(inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:

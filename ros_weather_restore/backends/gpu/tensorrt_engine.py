@@ -13,17 +13,17 @@ DTYPES = {"FLOAT": torch.float32, "HALF": torch.float16}
 
 
 @functools.cache
-def _runtime() -> Any:
+def _runtime(library: str) -> Any:
     """Return the one runtime, which has to outlive its engines."""
-    tensorrt = importlib.import_module("tensorrt")
+    tensorrt = importlib.import_module(library)
     return tensorrt.Runtime(tensorrt.Logger(tensorrt.Logger.ERROR))
 
 
 class Engine:
     """An engine with fixed shapes and one output. No call waits, so a CUDA graph can record it."""
 
-    def __init__(self, serialised: bytes) -> None:
-        engine = self._engine = _runtime().deserialize_cuda_engine(serialised)
+    def __init__(self, serialised: bytes, library: str = "tensorrt") -> None:
+        engine = self._engine = _runtime(library).deserialize_cuda_engine(serialised)
         self._context: Any = None if engine is None else engine.create_execution_context()
         if self._context is None:
             raise BackendError("TensorRT could not load the engine; is the GPU's memory full?")

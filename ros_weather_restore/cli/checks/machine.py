@@ -5,15 +5,16 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 from ros_weather_restore.errors import BackendError, StageError, WeatherRestoreError
 from ros_weather_restore.ros import dds
 from ros_weather_restore.settings import Settings
-from ros_weather_restore.system.installation import explain
+from ros_weather_restore.system.installation import explain, install_advice
 from ros_weather_restore.system.paths import cache_folder
 
-PACKAGES = ("numpy", "cv2", "torch", "numba", "safetensors")
+PACKAGES = ("numpy", "cv2", "torch", "llvmlite", "safetensors")
 SHARED_MEMORY_BYTES = 128 << 20
 _GPU_FILES = ("/dev/nvidiactl", "/etc/nv_tegra_release")
 
@@ -40,6 +41,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     if all(each.level == "ok" for each in packages):
         yield gpu()
         yield _weights(settings)
+        yield compilers()
     yield _cache()
     yield _sockets()
     yield _shared_memory()
@@ -79,12 +81,24 @@ def engines(settings: Settings, width: int, height: int) -> Finding:
     return Finding("ok", "engines", f"all are cached for {width}x{height} on {restorer.backend}")
 
 
+def compilers() -> Finding:
+    """Fail unless a graph and a kernel compile for this processor, and match plain torch."""
+    from ros_weather_restore.restorer import Restorer
+
+    try:
+        with closing(Restorer("haze", backend="cpu")) as restorer:
+            restorer.prepare(64, 48)
+    except WeatherRestoreError as error:
+        return Finding("FAIL", "compilers", str(error), install_advice())
+    return Finding("ok", "compilers", "the CPU's engines build, and match plain torch")
+
+
 def _package(name: str) -> Finding:
     try:
         return Finding("ok", name, getattr(importlib.import_module(name), "__version__", "found"))
     except ModuleNotFoundError as error:
         return Finding("FAIL", name, "missing", explain(error))
-    except ImportError as error:
+    except Exception as error:  # A package that does not suit its neighbours raises anything.
         fix = f"install a build of {name} that suits this Python and NumPy"
         return Finding("FAIL", name, str(error).strip().partition("\n")[0], fix)
 
@@ -117,9 +131,7 @@ def _cache() -> Finding:
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         fix = "set XDG_CACHE_HOME to a folder that is writable and survives a restart"
         return Finding("warn", "engine cache", f"{folder} is not writable", fix)
-    if not (count := len(list(folder.glob("*.engine")))):
-        fix = "weather-restore compile --size WxH, or the first frames run slowly"
-        return Finding("warn", "engine cache", f"{folder} is empty", fix)
+    count = len(list(folder.glob("*.engine")))
     return Finding("ok", "engine cache", f"{count} engines in {folder}")
 
 

@@ -42,6 +42,8 @@ class PixelStage(Stage):
         self._restore = restore
 
     def run(self, frame: Tensor, state: None, elapsed: float, weight: float) -> tuple[Tensor, None]:
+        if frame.shape[:2] == (1, 1):  # It has no contrast, and OpenCV 4.5.4 refuses it.
+            return frame.clone(), None
         rgb = np.ascontiguousarray(frame.cpu().numpy())
         blend = cv2.addWeighted(rgb, 1 - weight, self._restore(rgb), weight, 0)
         return torch.from_numpy(blend).to(frame.device), None

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.imaging.refinement import window
@@ -17,7 +19,7 @@ ILLUMINATION_SIGMA = 30
 LOG_LEVELS = np.log1p(np.arange(256, dtype=np.float32))
 
 
-def _on_lightness(rgb: Pixels, change: Callable[[Pixels], cv2.typing.MatLike]) -> Pixels:
+def _on_lightness(rgb: Pixels, change: Callable[[Pixels], NDArray[Any]]) -> Pixels:
     """Change only the L of CIELAB, so that hues stay. A flat frame has no contrast to spread."""
     lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2LAB)
     lightness = np.asarray(cv2.extractChannel(lab, 0), np.uint8)

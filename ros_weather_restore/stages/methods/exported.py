@@ -38,7 +38,11 @@ class ExportedNetwork(FrameNetwork):
 
     def restore(self, picture: Tensor) -> Tensor:
         # Its graph may take views that need the usual layout, or write to its input.
-        return self.network(picture.clone(memory_format=torch.contiguous_format))
+        picture = picture.clone(memory_format=torch.contiguous_format)
+        # The hook that checks sizes cannot be traced in torch 2.8.
+        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+            return self.network.forward(picture)
+        return self.network(picture)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.content,)
