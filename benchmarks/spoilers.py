@@ -82,6 +82,12 @@ def clouded(rgb: Pixels, hidden: float, rng: np.random.Generator) -> tuple[Pixel
     return veiled(rgb, transmission, rng.uniform(185, 240) + shading), transmission
 
 
+def in_patchy_fog(rgb: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return the picture under fog whose t is 0.25 in the median, and from 0.06 to 0.5 in 95%."""
+    thickness = np.exp(0.35 * _power_law_noise(rgb.shape[:2], rng.uniform(1.7, 2.6), rng))
+    return veiled(rgb, 0.25**thickness, rng.uniform(185, 240))
+
+
 def _linear(levels: Floats) -> Floats:
     return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
 

@@ -38,9 +38,9 @@ def equalise_tiles(rgb: Pixels) -> Pixels:
     return _on_lightness(rgb, cv2.createCLAHE(0, TILES).apply)
 
 
-def equalise_tiles_with_limit(rgb: Pixels) -> Pixels:
+def equalise_tiles_with_limit(rgb: Pixels, limit: float = CLIP_LIMIT) -> Pixels:
     """Equalise tiles with clipped histograms, which bounds the gain (Zuiderveld, 1994)."""
-    return _on_lightness(rgb, cv2.createCLAHE(CLIP_LIMIT, TILES).apply)
+    return _on_lightness(rgb, cv2.createCLAHE(limit, TILES).apply)
 
 
 def _surround(values: Plane, sigma: float) -> Plane:
