@@ -3,8 +3,11 @@
 from contextlib import closing
 from pathlib import Path
 
+from ros_weather_restore.cli.detector_options import add_detector_options, refuse_classes_alone
 from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.train import add_schedule, read_schedule
+from ros_weather_restore.errors import SettingsError
+from ros_weather_restore.evaluation.detection.classes import Classes
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
 from ros_weather_restore.recordings.command import Faults
@@ -41,11 +44,16 @@ def main(argv: list[str]) -> int:
     add_settings(parser, Settings, without=Settings().as_dict().keys() - {"tier", "models"})
     add_settings(parser, CameraSettings)
     add_schedule(parser, minutes=8)
+    add_detector_options(parser, "tune only the dehazer, for this torch detector")
     arguments = parser.parse_args(argv)
+    refuse_classes_alone(arguments)
+    classes = Classes(arguments.classes)
+    if arguments.detector and (arguments.rain or arguments.snow):
+        raise SettingsError("--detector tunes only the dehazer. Adapt to rain and snow without it.")
     settings, camera = Settings.pick(vars(arguments)), CameraSettings.pick(vars(arguments))
     schedule, device = read_schedule(arguments, RATE)
     names = ["classifier", "haze", f"rain_{settings.tier}", f"snow_{settings.tier}"]
-    schedule.refuse_to_overwrite(names)
+    schedule.refuse_to_overwrite(["haze"] if arguments.detector else names)
 
     trained: dict[str, list[Pixels]] = {}
     aside: dict[str, list[Pixels]] = {}
@@ -65,11 +73,17 @@ def main(argv: list[str]) -> int:
 
     before = _mistakes(aside, settings.models)
     photos = adaptation.as_photos(trained), adaptation.as_photos(aside)
-    dataset, validation = datasets(*photos, device, schedule.seed)
-    tasks = adaptation.adaptation_tasks(names, dataset, settings.models)
-    verdicts = train(tasks, dataset, validation, schedule)
-    print(*verdicts, sep="\n")
-    if not any(verdict.kept for verdict in verdicts):
+    sides = dataset, validation = datasets(*photos, device, schedule.seed)
+    if arguments.detector:
+        from ros_weather_restore.cli.adapt_detector import tune_dehazer  # Needs `evaluation`.
+
+        gained = tune_dehazer(arguments.detector, classes, sides, schedule, settings.models)
+    else:
+        tasks = adaptation.adaptation_tasks(names, dataset, settings.models)
+        verdicts = train(tasks, dataset, validation, schedule)
+        print(*verdicts, sep="\n")
+        gained = any(verdict.kept for verdict in verdicts)
+    if not gained:
         print("Nothing gained, so keep the weights that you have.")
         return 1 if faults else 0
     weights.copy_missing(settings.models, schedule.output)

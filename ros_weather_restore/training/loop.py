@@ -103,7 +103,7 @@ class Trainer:
             self._optimiser.load_state_dict(state["optimiser"])
             self.steps, self.seconds, self._before = state["progress"]
         self._graph: torch.cuda.CUDAGraph | None = None
-        if dataset.device.type == "cuda":
+        if dataset.device.type == "cuda" and task.capturable:
             self._capture()
 
     def _step(self) -> None:

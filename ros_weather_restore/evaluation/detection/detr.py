@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from PIL import Image
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from ros_weather_restore.evaluation.detection.detectors import DETR, Detection, DetectorError
 from ros_weather_restore.imaging.pixels import Pixels
@@ -46,6 +47,11 @@ class Detr:
             for box, score, label in zip(boxes, scores, labels, strict=True)
         ]
 
+    @property
+    def network(self) -> nn.Module:
+        """The model behind its normalisation."""
+        return _Normalised(self._model, self._processor.image_mean, self._processor.image_std)
+
     @cached_property
     def _processor(self) -> Any:
         # Pillow's form of the processor, since the default one needs torchvision.
@@ -82,6 +88,16 @@ class Detr:
             )
         device = "cuda" if torch.cuda.is_available() else "cpu"
         return model.eval().to(device, memory_format=torch.channels_last)
+
+
+class _Normalised(nn.Module):
+    def __init__(self, model: nn.Module, mean: list[float], deviation: list[float]) -> None:
+        super().__init__()
+        self.model, self._statistics = model, (mean, deviation)
+
+    def forward(self, rgb: Tensor) -> Any:
+        mean, deviation = rgb.new_tensor(self._statistics)[..., None, None]
+        return self.model(pixel_values=(rgb - mean) / deviation)
 
 
 def _transformers() -> Any:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from ros_weather_restore.evaluation.detection.detectors import (
     DETR,
     FORMS,
@@ -43,7 +45,7 @@ def load_detector(name: str, *, remember: bool = False) -> Detector:
     elif path.suffix.lower() == ".pt":
         return UltralyticsYolo(path)
     else:
-        return _users_function(name)
+        return UsersDetector(name)
     return remembering(model, model.identity) if remember else model
 
 
@@ -61,20 +63,33 @@ def remembering(detect: Detector, identity: str) -> Detector:
     return recall
 
 
-def _users_function(name: str) -> Detector:
-    function = _imported(name)
+def network_of(detector: Detector, name: str) -> nn.Module:
+    """Return a detector's torch network, which takes (N, 3, H, W) RGB in [0, 1]."""
+    network = getattr(detector, "network", None)
+    if not isinstance(network, nn.Module):
+        raise DetectorError(
+            f"{name} has no torch network to learn through. Give a .pt checkpoint, or a function "
+            "whose attribute `network` is the torch.nn.Module behind it."
+        )
+    return network
 
-    def detect(rgb: Pixels) -> list[Detection]:
+
+class UsersDetector:
+    """The function that `module:function` or `file.py:function` names, with its answers checked."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._function = name, _imported(name)
+        self.network = getattr(self._function, "network", None)
+
+    def __call__(self, rgb: Pixels) -> list[Detection]:
         try:
-            found = function(rgb.copy())  # Detectors like to draw on their input.
+            found = self._function(rgb.copy())  # Detectors like to draw on their input.
         except Exception as error:
-            raise DetectorError(f"{name} raised {type(error).__name__}: {error}") from error
+            raise DetectorError(f"{self._name} raised {type(error).__name__}: {error}") from error
         try:
             return [_detection(row) for row in found]
         except (TypeError, ValueError) as error:
-            raise DetectorError(f"{name} must return {CONTRACT}: {error}.") from error
-
-    return detect
+            raise DetectorError(f"{self._name} must return {CONTRACT}: {error}.") from error
 
 
 def _imported(name: str) -> Callable[[Pixels], Any]:

@@ -118,6 +118,7 @@ class UltralyticsYolo:
         except Exception as error:
             raise DetectorError(f"Ultralytics cannot load {path}: {error}") from error
         _check_task(path, self._model.task)
+        self.network = self._model.model
 
     def __call__(self, rgb: Pixels) -> list[Detection]:
         bgr = np.ascontiguousarray(rgb[..., ::-1])

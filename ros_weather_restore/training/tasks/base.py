@@ -13,6 +13,8 @@ class Task(nn.Module):
     rate = 2e-3
     orthogonal = True
     from_scratch = True
+    capturable = True
+    """Whether a step can be a CUDA graph, which one through a user's code may not."""
 
     def __init__(self, name: str, module: nn.Module) -> None:
         super().__init__()
