@@ -20,7 +20,8 @@ RATE_HZ, WARM_UP, FRAMES = 30, 150, 600
 # The node asks for the buffer that a stock kernel would grant, and chooses its profile by it.
 STOCK_NODE = (
     "-c",
-    "import sys; from ros_weather_restore.ros import dds; dds.socket_cap = lambda: 212992;"
+    "import sys; from ros_weather_restore.ros import sockets; sockets.cap = lambda: 212992;"
+    "sockets.may_exceed_cap = lambda: False;"
     "from ros_weather_restore.cli.main import main; main(['node', *sys.argv[1:]])",
 )
 

@@ -7,7 +7,7 @@
     sensitivity: 0.5
     backend: auto
     threads: 2
-    transport: raw
+    transport: auto
     max_rate_hz: 0.0
     max_latency_ms: 100.0
     # Set this to false for flight, after `weather-restore compile --size WxH`.

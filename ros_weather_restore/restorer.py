@@ -139,7 +139,7 @@ class Restorer:
             with self._session.frame(wait):
                 result = self._run(networks, rgb, stream, elapsed, restore)
         except StageError as error:
-            self._recover(error)
+            self._recover(error, stream)
             raise
         self._failures = 0
         return result
@@ -209,9 +209,12 @@ class Restorer:
             self._open([self.backend, *self._lease.fallbacks], self._passed_over)
         return self._lease.networks
 
-    def _recover(self, error: StageError) -> None:
+    def _recover(self, error: StageError, stream: StreamState) -> None:
         """Drop the stream's state, which the failure may have spoiled, and count the failure."""
         self.reset()
+        due = stream.tracker.stages(self.settings.weather, 0.0)
+        if any(getattr(self.settings, f"{kind}_method").lower() != "default" for kind in due):
+            return  # The user's method is to blame. A broken backend fails before any is due.
         self._failures += 1
         if self._failures >= FAILURES_BEFORE_FALLBACK and self._lease.fallbacks:
             self._lease.close()

@@ -13,6 +13,7 @@ from torch.export import Dim
 from torch.nn import functional as F
 
 from ros_weather_restore import Restorer
+from ros_weather_restore.backends import open_backend
 from ros_weather_restore.errors import StageError, WeightsError
 from ros_weather_restore.stages.methods.exported import ExportedNetwork
 from ros_weather_restore.stages.tiling import SizeRequirements
@@ -183,3 +184,18 @@ def test_a_file_that_is_no_export_is_refused_by_name(tmp_path, content, capfd):
     with pytest.raises(WeightsError, match=r"my model\.pt2.*torch\.export\.save"):
         restorer_for(path)
     assert "Traceback" not in capfd.readouterr().err
+
+
+def test_failures_of_a_users_model_do_not_demote_the_backend(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "ros_weather_restore.stages.sharing.open_backend",
+        lambda _, *rest: open_backend("cpu", *rest),
+    )
+    path = exported(tmp_path, lambda picture: (picture.mean() - 0.3).sqrt() * picture)
+    with closing(Restorer("haze", haze_method=path, build_engines=False)) as restorer:
+        first = restorer.backend
+        dim = np.random.default_rng(0).integers(20, 120, (64, 80, 3), np.uint8)
+        for number in range(5):
+            with pytest.raises(StageError, match="finite"):
+                restorer(dim, stamp=1 + number / 30)
+        assert restorer.backend == first

@@ -1,17 +1,23 @@
 """Camera messages to RGB and back. Takes rclpy's messages and rosbags' alike."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
-from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.pixels import Pixels, check_size
 from ros_weather_restore.messages.bit_depth import BitDepth
 from ros_weather_restore.messages.compressed import compress, decompress
 from ros_weather_restore.messages.pixel_formats import FORMATS, Samples, unpack
 from ros_weather_restore.messages.yuv import YuvColours
 from ros_weather_restore.settings import CameraSettings
+
+if TYPE_CHECKING:
+    import av
+
+    from ros_weather_restore.messages.video_colours import ColourConverter
 
 UNKNOWN_DEPTH = "mono16 is left untouched unless bit_depth is set"
 
@@ -75,6 +81,10 @@ class DecodedImage:
         return compress(self.samples, self.encoding, codec)
 
 
+NO_PICTURE = DecodedImage.of(np.zeros((1, 1, 3), np.uint8))
+"""Stands for a packet of video that could not be decoded."""
+
+
 class ImageDecoder:
     """Decodes one camera's messages, and learns its bit depth from them."""
 
@@ -99,6 +109,18 @@ class ImageDecoder:
         rgb = _to_rgb(samples, encoding)
         output = rgb if layout.output == "rgb8" else samples
         return DecodedImage(rgb, output, layout.output, bit_depth)
+
+    def convert(self, picture: "av.VideoFrame") -> DecodedImage:
+        """Return a picture from a `VideoDecoder` as rgb8."""
+        check_size(picture.width, picture.height)
+        return DecodedImage.of(np.ascontiguousarray(self._converter.to_rgb(picture)))
+
+    @cached_property
+    def _converter(self) -> "ColourConverter":
+        # PyAV is optional, and only a video camera needs it.
+        from ros_weather_restore.messages.video_colours import ColourConverter
+
+        return ColourConverter()
 
 
 def decode(message: Any, bit_depth: int = 0) -> DecodedImage:

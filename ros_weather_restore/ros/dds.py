@@ -1,4 +1,4 @@
-"""Select Fast DDS settings under which large frames arrive. Other middlewares ignore them."""
+"""Settings of Fast DDS and Cyclone DDS under which large frames arrive."""
 
 import fcntl
 import os
@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ros_weather_restore.ros import sockets
 from ros_weather_restore.system.paths import shipped
 
 SHARED_MEMORY = Path("/dev/shm")
 SEGMENT_BYTES = 32 << 20  # As in config/fastdds.xml.
-ENOUGH_SOCKET_BYTES = 4 << 20  # With this, every frame of 1080p arrived: see docs/deployment.md.
-WANTED_SOCKET_BYTES = 16 << 20
-LIFT_CAP = f"sudo sysctl -w net.core.rmem_max={WANTED_SOCKET_BYTES}"
+FAST_DDS, CYCLONE_DDS = "fastrtps", "cyclonedds"
+"""Parts of the names of their RMW implementations."""
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
+# Cyclone DDS asks for 1 MiB, whatever the kernel's cap. With `max`, it takes what it can get.
+_CYCLONE_BUFFER = f'<Internal><SocketReceiveBufferSize max="{sockets.WANTED_BYTES}B"/></Internal>,'
 _UDP = "<type>UDPv4</type>"
 _LOOPBACK = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
 # A camera without a profile has 512 KB of shared memory, which one frame overflows. Readers that
@@ -28,14 +30,6 @@ _UDP_READERS = """
 """
 
 
-def socket_cap() -> int:
-    """Return the largest receive buffer that the kernel grants, in bytes; 0 if it does not say."""
-    try:
-        return int(Path("/proc/sys/net/core/rmem_max").read_text())
-    except OSError:  # Older kernels hide it inside a network namespace.
-        return 0
-
-
 def own_configuration() -> str:
     """Return the variable or file by which the user configures Fast DDS, or ""."""
     for variable in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"):
@@ -44,13 +38,13 @@ def own_configuration() -> str:
     return next((path.name for path in Path().glob("DEFAULT_FAST*_PROFILES.xml")), "")
 
 
-def profile_text(cap: int) -> str:
-    """Return the shipped profile, fitted to this socket buffer cap and to ROS_LOCALHOST_ONLY."""
-    udp = f"<receiveBufferSize>{min(cap, WANTED_SOCKET_BYTES)}</receiveBufferSize>"
+def profile_text() -> str:
+    """Return our Fast DDS profile, fitted to the socket buffers and to ROS_LOCALHOST_ONLY."""
+    udp = f"<receiveBufferSize>{sockets.cap()}</receiveBufferSize>"
     if os.environ.get("ROS_LOCALHOST_ONLY") == "1":
         udp += _LOOPBACK
     text = (shipped("config") / "fastdds.xml").read_text().replace(_UDP, _UDP + udp)
-    readers = _UDP_READERS if cap >= ENOUGH_SOCKET_BYTES else ""
+    readers = _UDP_READERS if sockets.buffer_bytes() >= sockets.ENOUGH_BYTES else ""
     return text.replace("</profiles>", readers + "</profiles>")
 
 
@@ -68,35 +62,35 @@ def remove_orphans(folder: Path = SHARED_MEMORY) -> None:
                 lock.unlink()
 
 
+def cyclone_environment() -> dict[str, str]:
+    """Return the variable for Cyclone DDS. It reads a list in order, so the user's part wins."""
+    own = os.environ.get("CYCLONEDDS_URI", "").removeprefix(_CYCLONE_BUFFER)
+    return {"CYCLONEDDS_URI": _CYCLONE_BUFFER + own}
+
+
 def environment(folder: Path) -> dict[str, str]:
-    """Write our profile into `folder` and return the variables for it, unless the user has one."""
+    """Return the variables for both. Fast DDS's profile goes in `folder`, unless there is one."""
+    variables = cyclone_environment()
     if own_configuration():
-        return {}
+        return variables
     remove_orphans()
-    (path := folder / "fastdds.xml").write_text(profile_text(socket_cap()))
+    (path := folder / "fastdds.xml").write_text(profile_text())
     if os.environ.get("ROS_DISTRO", "") >= "kilted":  # The older name draws a warning there.
-        return {"FASTDDS_DEFAULT_PROFILES_FILE": str(path)}
-    return dict.fromkeys(PROFILE_VARIABLES, str(path))
+        return variables | {"FASTDDS_DEFAULT_PROFILES_FILE": str(path)}
+    return variables | dict.fromkeys(PROFILE_VARIABLES, str(path))
 
 
 @contextmanager
-def large_frames() -> Iterator[None]:
-    """Apply our profile to this process, whose first node must be made inside."""
+def large_frames(*, fast_dds: bool = True) -> Iterator[None]:
+    """Apply our settings to this process, whose first node must be made inside."""
     with tempfile.TemporaryDirectory() as folder:
-        variables = environment(Path(folder))
+        variables = environment(Path(folder)) if fast_dds else cyclone_environment()
+        before = {name: os.environ[name] for name in variables if name in os.environ}
         os.environ.update(variables)
         try:
             yield
         finally:
             for name in variables:
                 del os.environ[name]
-
-
-def remedy() -> str:
-    """Say what stops frames from being lost in transport on this machine."""
-    cap, profile = socket_cap(), shipped("config") / "fastdds.xml"
-    if own := own_configuration():
-        return f"{own} replaces our DDS profile: give it the sizes in {profile}"
-    if cap < WANTED_SOCKET_BYTES:
-        return f"socket buffers are capped at {cap} bytes: run `{LIFT_CAP}` and restart the node"
-    return "make the camera reliable, or use transport:=compressed if it is on another machine"
+            os.environ.update(before)
+    sockets.enlarge()

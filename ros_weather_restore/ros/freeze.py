@@ -1,5 +1,7 @@
 """Notice a camera that has frozen, and sends one picture again and again."""
 
+from typing import Any
+
 import numpy as np
 
 FROZEN_AFTER_S = 3.0
@@ -14,8 +16,8 @@ class FreezeDetector:
         self._sample = b""
         self._changed = 0.0
 
-    def is_frozen(self, data: bytes, now: float) -> bool:
-        """Take a message's `data`, which arrived at `now` seconds."""
+    def is_frozen(self, data: Any, now: float) -> bool:
+        """Take a message's bytes or a contiguous array, which arrived at `now` seconds."""
         sample = np.frombuffer(data, np.uint8)[::STRIDE].tobytes()
         if sample != self._sample:
             self._sample, self._changed = sample, now

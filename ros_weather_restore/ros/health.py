@@ -8,27 +8,30 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ros_weather_restore.messages.topics import OK
+from ros_weather_restore.errors import WeatherRestoreError
+from ros_weather_restore.messages.topics import ERROR, OK
 from ros_weather_restore.result import Result
 
 FAULT_SHOWN_S = 3.0
 LOG_EVERY_S = 10.0
-DROPS = ("bad", "superseded", "rate_limited", "lost")
+DROPS = ("bad", "superseded", "rate_limited", "undecoded", "lost")
 COUNTS = ("received", "published", "restored", *DROPS)
 
 
 class Health:
     """The node's counters, and the faults of the last few seconds."""
 
-    def __init__(self, log: Callable[[str], object]) -> None:
+    def __init__(self, log: Callable[[int, str], object]) -> None:
+        """`log` takes a diagnostic level and a line."""
         self.last_frame = -math.inf
         self._log = log
         self._lock = threading.Lock()
         self._counts = Counter(dict.fromkeys(COUNTS, 0))
-        self._reported = (time.monotonic(), self._counts.copy())
+        self._reports = deque([(time.monotonic(), self._counts.copy())], maxlen=3)
+        self._notes: dict[str, object] = {}
         self._times: deque[tuple[float, float]] = deque(maxlen=150)
         self._faults: dict[str, tuple[float, int, str]] = {}
-        self._logged: dict[str, float] = {}
+        self._logged: dict[tuple[str, int], float] = {}
 
     @property
     def dropped(self) -> int:
@@ -42,6 +45,28 @@ class Health:
             if name == "received":
                 self.last_frame = time.monotonic()
 
+    def total(self, name: str) -> int:
+        """Return one of COUNTS, since the start."""
+        return self._counts[name]
+
+    def lately(self) -> Counter[str]:
+        """Return the counts of the last few seconds."""
+        with self._lock:
+            return self._counts - self._reports[0][1]
+
+    def bad_frame(self, error: Exception) -> None:
+        """Count a frame that cannot go out, and say why."""
+        cause = error if isinstance(error, WeatherRestoreError) else repr(error)
+        self.count("bad")
+        self.fault("bad", ERROR, f"{self._notes['subscribed']}: {cause}")
+
+    def note(self, key: str, value: object, message: str = "") -> None:
+        """Show a fact among the figures, and log `message` when it changes."""
+        with self._lock:
+            changed, self._notes[key] = self._notes.get(key) != value, value
+        if changed and message:
+            self._log(OK, message)
+
     def published(self, result: Result, latency_ms: float) -> None:
         """Count a frame that went out."""
         with self._lock:
@@ -53,11 +78,17 @@ class Health:
         now = time.monotonic()
         with self._lock:
             self._faults[kind] = (now, level, message)
-            log = log and now - self._logged.get(kind, -math.inf) >= LOG_EVERY_S
+            log = log and now - self._logged.get((kind, level), -math.inf) >= LOG_EVERY_S
             if log:
-                self._logged[kind] = now
+                self._logged[kind, level] = now
         if log:
-            self._log(message)
+            self._log(level, message)
+
+    def shows(self, kind: str) -> bool:
+        """Return whether a fault of this kind is current."""
+        with self._lock:
+            since = time.monotonic() - FAULT_SHOWN_S
+            return kind in self._faults and self._faults[kind][0] > since
 
     def clear(self, kind: str) -> None:
         """Stop showing a fault that is known to be over."""
@@ -76,16 +107,18 @@ class Health:
         """Return the totals, the rates since the last call, and recent latency."""
         now = time.monotonic()
         with self._lock:
-            (then, before), counts = self._reported, self._counts.copy()
-            self._reported = (now, counts)
+            (then, before), counts = self._reports[-1], self._counts.copy()
+            self._reports.append((now, counts))
+            notes = self._notes.copy()
             times = list(self._times) or [(0.0, 0.0)]
         rates = {f"{n}_hz": round((counts[n] - before[n]) / (now - then), 1) for n in COUNTS[:3]}
         (median, restorer), (worst, _) = np.percentile(times, [50, 99], axis=0).round(2).tolist()
         return {
             **rates,
             **counts,
-            "dropped": self.dropped,
+            "dropped": sum(counts[name] for name in DROPS),
             "latency_median_ms": median,
             "latency_p99_ms": worst,
             "restorer_median_ms": restorer,
+            **notes,
         }

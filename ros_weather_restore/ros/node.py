@@ -4,18 +4,20 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import rosgraph_msgs.msg
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
 from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
+from rclpy.subscription import Subscription
 from std_msgs.msg import Header, String
 
 from ros_weather_restore import __version__
 from ros_weather_restore.errors import SettingsError
 from ros_weather_restore.messages.outputs import diagnostic_array
-from ros_weather_restore.messages.topics import WARN
+from ros_weather_restore.messages.topics import ERROR, OK, WARN
 from ros_weather_restore.ros import parameters
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.heartbeat import BEAT_S
@@ -24,6 +26,7 @@ from ros_weather_restore.ros.messages import latched_qos, status_qos
 from ros_weather_restore.ros.options import NODE_NAME, NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
 from ros_weather_restore.ros.scheduler import LOADING, Scheduler
+from ros_weather_restore.ros.sim_clock import SeldomCallbacks
 from ros_weather_restore.ros.worker import Worker
 from ros_weather_restore.settings import Settings, Value
 
@@ -50,7 +53,7 @@ class WeatherRestoreNode(LifecycleNode):
         self._values = parameters.declare(self)
         self._settings = NodeSettings.pick(self._values)
         name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}"
-        self._health = Health(lambda message: self.get_logger().warning(message))
+        self._health = Health(self._log)
         self._inputs = Inputs(self, self._settings, self._health)
         self._outputs = Outputs(self, self._inputs, self._health, name)
         parameters.refuse_unknown(self, self._inputs.qos_parameters)
@@ -89,6 +92,12 @@ class WeatherRestoreNode(LifecycleNode):
 
     on_shutdown = on_error = on_cleanup
 
+    def create_subscription(self, msg_type: Any, *arguments: Any, **options: Any) -> Subscription:
+        """Under `use_sim_time`, rclpy subscribes to /clock through this."""
+        if msg_type is rosgraph_msgs.msg.Clock:
+            options["callback_group"] = SeldomCallbacks()
+        return super().create_subscription(msg_type, *arguments, **options)
+
     def destroy_node(self) -> None:
         self._release()
         # rclpy leaves this alive, and with it our DDS participant and its shared memory.
@@ -100,12 +109,8 @@ class WeatherRestoreNode(LifecycleNode):
 
     def _activate(self) -> None:
         assert self._worker
-        topic = self._inputs.topic
-        self._scheduler = Scheduler(
-            topic, self._settings, self._worker, self._outputs, self._health
-        )
-        self._inputs.open(self._scheduler.offer)
-        self.get_logger().info(f"listening on {topic}")
+        self._scheduler = Scheduler(self._settings, self._worker, self._outputs, self._health)
+        self._inputs.open(self._scheduler.intake.offer)
 
     def _deactivate(self) -> None:
         if self._scheduler:
@@ -146,11 +151,23 @@ class WeatherRestoreNode(LifecycleNode):
         self._values.update(changes)
         if self._worker:
             self._worker.settings = Settings.pick(self._values)
+        self._settings = NodeSettings.pick(self._values)
+        if self._scheduler:
+            self._scheduler.update(self._settings)
+
+    def _log(self, level: int, message: str) -> None:
+        if level == OK:
+            self.get_logger().info(message)
+        elif level == ERROR:
+            self.get_logger().error(message)
+        else:
+            self.get_logger().warning(message)
 
     def _report(self) -> None:
         facts = dict(self._worker.facts) if self._worker else {}
         if self._scheduler:
             self._inputs.check()
+            self._scheduler.check()
         if self._scheduler and facts:
             self._health.clear("idle")
         else:

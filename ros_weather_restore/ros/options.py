@@ -14,7 +14,9 @@ class NodeSettings(CameraSettings):
     """How the node takes frames, and how long it may keep them."""
 
     transport: str = option(
-        "raw", "subscribe to `image`, or to `image/compressed`", choices=("raw", "compressed")
+        "auto",
+        "subscribe to `image` or `image/compressed`; auto takes the second if the first is lost",
+        choices=("auto", "raw", "compressed"),
     )
     reliable: str = option(
         "auto",
@@ -22,12 +24,16 @@ class NodeSettings(CameraSettings):
         choices=("auto", "true", "false"),
     )
     max_rate_hz: float = option(
-        0.0, "drop frames above this rate before decoding them; 0 takes all", limits=(0, 1000)
+        0.0,
+        "drop frames above this rate before they are restored; 0 takes all",
+        limits=(0, 1000),
+        live=True,
     )
     max_latency_ms: float = option(
         100.0,
-        "a frame that is not restored this long after its receipt goes out as it came",
+        "frames go out as they came when restoring would pause the output for twice this long",
         limits=(1, 60_000),
+        live=True,
     )
     autostart: bool = option(True, "configure and activate without a lifecycle manager")
 

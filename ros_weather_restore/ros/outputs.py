@@ -13,7 +13,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from ros_weather_restore.errors import SettingsError
 from ros_weather_restore.messages import preview, topics
-from ros_weather_restore.messages.encodings import DecodedImage
+from ros_weather_restore.messages.encodings import NO_PICTURE, DecodedImage
 from ros_weather_restore.messages.outputs import output_messages
 from ros_weather_restore.result import Result
 from ros_weather_restore.ros.health import Health
@@ -43,7 +43,7 @@ class Outputs:
         for topic, name in _topic_names(node).items():
             if node.resolve_topic_name(name) == inputs.topic:
                 raise SettingsError(f"{inputs.topic} is this node's own output. Remap `image`.")
-            if name == inputs.info_topic:
+            if name == inputs.calibration.topic:
                 continue  # The camera's own topic already carries the right stamps.
             self._publishers[topic] = node.create_publisher(
                 MESSAGE_CLASSES[topics.OUTPUTS[topic]],
@@ -57,8 +57,8 @@ class Outputs:
         )
         self._preview_rate = RateLimit(preview.RATE_HZ)
         self._recent_send_seconds = deque([0.0], maxlen=5)
-        # Monotonic times of the frame in hand: it arrived, and its picture went out.
-        self._received = self._sent = 0.0
+        # Monotonic times of the latest frame: it arrived, and its picture went out.
+        self._received = self.last_sent = 0.0
 
     @property
     def send_seconds(self) -> float:
@@ -73,6 +73,8 @@ class Outputs:
         """Publish the picture first and then what describes it; return the latency in ms."""
         self._received, started = received, time.monotonic()
         wanted = (self._publishers.keys() - _PICTURES) | self._watched_pictures()
+        if frame is NO_PICTURE:
+            wanted -= {*_PICTURES, "restored/camera_info"}
         if wanted & _PREVIEWS and not self._preview_rate.admits(started):
             wanted -= _PREVIEWS
         for topic, output in output_messages(message, frame, result, wanted, self):
@@ -80,15 +82,15 @@ class Outputs:
                 self.heartbeat.send(output.data, received - result.reading_age_ms / 1000)
             else:
                 self._publishers[topic].publish(output)
-        self._recent_send_seconds.append(self._sent - started)
-        return 1000 * (self._sent - received)
+        self._recent_send_seconds.append(self.last_sent - started)
+        return 1000 * (self.last_sent - received)
 
     def camera_info(self, header: Any) -> Any:
-        return self._inputs.camera_info(header)
+        return self._inputs.calibration.for_frame(header)
 
     def status(self, result: Result) -> Mapping[str, Any]:
-        self._sent = time.monotonic()
-        latency_ms = 1000 * (self._sent - self._received)
+        self.last_sent = time.monotonic()
+        latency_ms = 1000 * (self.last_sent - self._received)
         return result.status(dropped=self._health.dropped, latency_ms=latency_ms)
 
     def _watched_pictures(self) -> set[str]:

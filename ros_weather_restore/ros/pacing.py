@@ -1,7 +1,6 @@
 """Decide which frames to work on: the rate limit, the newest frame, and shedding."""
 
 import math
-import statistics
 import threading
 from collections import deque
 from typing import Generic, TypeVar
@@ -54,36 +53,41 @@ class Newest(Generic[Item]):
 
 
 class Shedder:
-    """Stops restoring when most recent frames overran the budget, until a trial fits it again."""
+    """Stops restoring when it keeps taking more than `limit` seconds, until a trial fits again.
 
-    WINDOW = 5
-    """The cost is the median of this many restorations."""
+    It is slow to change its mind, so that the output does not flip between restored and raw.
+    """
+
+    WINDOW, OVERRUNS = 10, 3
+    """This many overruns among the last restorations begin the shedding."""
     HEADROOM = 0.8
-    """One trial within this fraction of the budget ends the shedding."""
+    """One trial within this fraction of the limit ends it."""
     NARROW_FITS = 3
-    """This many trials in a row that fit without headroom also end the shedding."""
+    """This many trials in a row that fit without headroom also end it."""
     MIN_PAUSE_S, MAX_PAUSE_S = 1.0, 10.0
 
-    def __init__(self, budget: float) -> None:
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
         self.shedding = False
         self.cost = 0.0
-        self._budget = budget
-        self._recent = deque([0.0] * self.WINDOW, maxlen=self.WINDOW)
+        """The seconds of the latest restoration that overran."""
+        self._overruns: deque[bool] = deque(maxlen=self.WINDOW)
         self._fits = 0
         self._next_trial = 0.0
 
     def record(self, seconds: float, now: float) -> None:
         """Take the time that one restoration needed."""
-        if self.shedding:  # Trials are seconds apart, so only the latest counts.
-            self._recent.extend([seconds] * self.WINDOW)
+        overran = seconds > self.limit
+        if overran:
+            self.cost, self._fits = seconds, 0
         else:
-            self._recent.append(seconds)
-        self.cost = statistics.median(self._recent)
-        self._fits = self._fits + 1 if seconds <= self._budget else 0
-        limit = self._budget
-        if self.shedding and self._fits < self.NARROW_FITS:
-            limit *= self.HEADROOM
-        self.shedding = self.cost > limit
+            self._fits += 1
+        if not self.shedding:
+            self._overruns.append(overran)
+            self.shedding = sum(self._overruns) >= self.OVERRUNS
+        elif seconds <= self.HEADROOM * self.limit or self._fits >= self.NARROW_FITS:
+            self.shedding = False
+            self._overruns.clear()
         # Trials use at most a fifth of the time, on a computer that is already too busy.
         self._next_trial = now + min(max(4 * seconds, self.MIN_PAUSE_S), self.MAX_PAUSE_S)
 

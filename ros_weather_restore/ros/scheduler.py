@@ -1,13 +1,18 @@
-"""A frame's way from receipt to output: restored if that fits the deadline, else as it came."""
+"""A frame's way from receipt to output: restored, unless the output would stall for it.
+
+A detector is better served by fewer frames that all look alike than by a mix of restored and raw.
+So while restoring is slower than the camera, frames are dropped. They pass through as they came
+only where the output would otherwise pause for more than twice `max_latency_ms`.
+"""
 
 import dataclasses
 import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, NamedTuple
+from typing import Any
 
-from ros_weather_restore.errors import FrameError
 from ros_weather_restore.messages.encodings import (
+    NO_PICTURE,
     UNKNOWN_DEPTH,
     DecodedImage,
     ImageDecoder,
@@ -15,97 +20,128 @@ from ros_weather_restore.messages.encodings import (
 )
 from ros_weather_restore.messages.topics import ERROR, WARN, summary
 from ros_weather_restore.result import STALE_AFTER_S, Result
+from ros_weather_restore.ros import advice
 from ros_weather_restore.ros.freeze import FreezeDetector
 from ros_weather_restore.ros.health import Health
+from ros_weather_restore.ros.intake import Arrival, Intake
 from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
-from ros_weather_restore.ros.pacing import Newest, RateLimit, Shedder
+from ros_weather_restore.ros.pacing import RateLimit, Shedder
 from ros_weather_restore.ros.worker import Worker
 
 HUNG_AFTER_S = 2.0
+# /diagnostics warns when more than this share of the last seconds' frames was superseded.
+NOTABLE_DROPS = 0.1
 LOADING = "models are still loading"
 LATE = "restoring missed max_latency_ms"
 SHEDDING = "shedding: restoring cannot keep up with max_latency_ms"
 FAILED = "restoring failed"
 HUNG = "a stage hangs"
+FALLBACKS = (LOADING, LATE, SHEDDING, FAILED, HUNG)
+"""How `skipped` begins when a frame went out as it came, whatever its weather."""
 FROZEN = "repeats one picture, so the camera may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
-
-
-class Arrival(NamedTuple):
-    """A camera message, and the monotonic time of its receipt."""
-
-    message: Any
-    time: float
 
 
 class Scheduler:
     """Works on the newest frame, in a thread that waits for the Restorer only until a deadline."""
 
     def __init__(
-        self, topic: str, settings: NodeSettings, worker: Worker, outputs: Outputs, health: Health
+        self, settings: NodeSettings, worker: Worker, outputs: Outputs, health: Health
     ) -> None:
-        self._topic, self._settings = topic, settings
+        self._settings = settings
         self._worker, self._outputs, self._health = worker, outputs, health
-        self._budget = settings.max_latency_ms / 1000
-        self._rate = RateLimit(settings.max_rate_hz)
-        self._shedder = Shedder(self._budget)
+        self.intake = Intake(settings.max_rate_hz, health)
+        self._shedder = Shedder(_longest_gap(settings))
         self._decoder = ImageDecoder(settings)
         self._freeze = FreezeDetector()
-        self._waiting: Newest[Arrival] = Newest()
         self._closed: Future[Any] = Future()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
         self._thread.start()
 
-    def offer(self, message: Any) -> None:
-        """Take a camera message, and return at once."""
-        now = time.monotonic()
-        self._health.count("received")
-        if not self._rate.admits(now):
-            self._health.count("rate_limited")
-        elif self._waiting.put(Arrival(message, now)):
-            self._health.count("superseded")
+    def update(self, settings: NodeSettings) -> None:
+        """Apply a new `max_rate_hz` or `max_latency_ms`, from the next frame."""
+        if settings.max_rate_hz != self._settings.max_rate_hz:
+            self.intake.rate = RateLimit(settings.max_rate_hz)
+        if settings.max_latency_ms != self._settings.max_latency_ms:
+            self._shedder = Shedder(_longest_gap(settings))
+        self._settings = settings
+
+    def check(self) -> None:
+        """Warn if many frames have lately been dropped for lack of time."""
+        lately = self._health.lately()
+        share = lately["superseded"] / max(lately["superseded"] + lately["published"], 1)
+        if share <= NOTABLE_DROPS:
+            self._health.clear("dropping")
+            return
+        cause = f"{share:.0%} of frames are dropped, since they come faster than the node works"
+        remedy = f"Lower the rate with max_rate_hz, or {self._speed_advice()}"
+        if self._settings.max_rate_hz:
+            remedy = f"To keep the rate that is set, {self._speed_advice()}"
+        self._health.fault("dropping", WARN, f"{cause}. {remedy}")
 
     def close(self) -> None:
         """Stop; nothing is published after this returns."""
-        self._waiting.close()
+        self.intake.close()
         self._closed.set_result(None)
         self._thread.join()
 
     def _run(self) -> None:
-        while arrival := self._waiting.take():
+        while arrival := self.intake.take():
+            # A pause of the camera's own is not ours to make up for.
+            start, gap = max(arrival.time, self._outputs.last_sent), self._shedder.limit
+            if self._is_finishing_a_late_frame():
+                self._wait(self._worker.job, start + gap / 2)
+                arrival = self.intake.newest(arrival)
             try:
-                self._process(self._in_time(arrival))
+                self._process(arrival, deadline=start + gap - self._outputs.send_seconds)
             except Exception as error:  # No message, however odd, may end the stream.
-                cause = error if isinstance(error, FrameError) else repr(error)
-                self._health.count("bad")
-                self._health.fault("bad", ERROR, f"{self._topic}: {cause}")
+                self._health.bad_frame(error)
 
-    def _in_time(self, arrival: Arrival) -> Arrival:
-        """Prefer the next frame to one that has waited too long to be restored in time."""
-        left = arrival.time + self._budget - time.monotonic()
-        if self._shedder.shedding or left > self._shedder.cost:
-            return arrival
-        if newer := self._waiting.take(max(left, 0)):
-            self._health.count("superseded")
-        return newer or arrival
+    def _is_finishing_a_late_frame(self) -> bool:
+        if not self._worker.ready or self._shedder.shedding:
+            return False
+        return bool(self._worker.busy_for()) and not self._is_hung()
 
-    def _process(self, arrival: Arrival) -> None:
-        frame = self._decoder.decode(arrival.message)
-        result = self._restore(frame, arrival)
+    def _is_hung(self) -> bool:
+        return self._worker.busy_for() > max(HUNG_AFTER_S, self._shedder.limit)
+
+    def _wait(self, job: Future[Any], deadline: float) -> None:
+        wait([job, self._closed], deadline - time.monotonic(), FIRST_COMPLETED)
+
+    def _process(self, arrival: Arrival, deadline: float) -> None:
+        if arrival.problem:
+            self._publish_unknown(arrival)
+            return
+        if arrival.picture is None:
+            frame = self._decoder.decode(arrival.message)
+            content = arrival.message.data
+        else:
+            frame = self._decoder.convert(arrival.picture)
+            content = frame.rgb
+        result = self._restore(frame, arrival, deadline)
         latency_ms = self._outputs.publish(arrival.message, frame, result, arrival.time)
         self._health.published(result, latency_ms)
+        if bits := frame.bit_depth:
+            self._health.note("bit_depth", bits, f"16-bit frames are read as having {bits} bits")
         if result.measured and not result.usable:
             self._health.fault("unusable", *summary(result))
-        if self._freeze.is_frozen(arrival.message.data, arrival.time):
-            self._health.fault("frozen", WARN, f"{self._topic} {FROZEN}")
+        if self._freeze.is_frozen(content, arrival.time):
+            self._health.fault("frozen", WARN, f"{self._outputs.camera_topic} {FROZEN}")
 
-    def _restore(self, frame: DecodedImage, arrival: Arrival) -> Result:
+    def _publish_unknown(self, arrival: Arrival) -> None:
+        """Give a packet of video that has no picture its status."""
+        self._health.count("undecoded")
+        self._health.fault("undecoded", WARN, arrival.problem)
+        result = Result.unmeasured(NO_PICTURE.rgb, arrival.problem)
+        self._outputs.publish(arrival.message, NO_PICTURE, result, arrival.time)
+
+    def _restore(self, frame: DecodedImage, arrival: Arrival, deadline: float) -> Result:
         if not frame.restorable:
             return Result.unmeasured(frame.rgb, UNKNOWN_DEPTH)
         if not self._worker.ready:
             return Result.unmeasured(frame.rgb, LOADING)
-        if self._worker.busy_for() > max(HUNG_AFTER_S, self._budget):
+        if self._is_hung():
             self._health.fault("hung", ERROR, f"{HUNG}; frames pass through until it returns")
             return Result.unmeasured(frame.rgb, HUNG)
         if self._worker.busy_for():
@@ -116,17 +152,16 @@ class Scheduler:
         restore = trial or (watched and not shedding)
         job = self._start(frame, arrival, restore)
         if not trial:
-            left = arrival.time + self._budget - self._outputs.send_seconds - time.monotonic()
-            wait([job, self._closed], left, FIRST_COMPLETED)
+            self._wait(job, deadline)
         if trial or not job.done():
             return self._late(frame, arrival)
         if error := job.exception():
             return Result.unmeasured(frame.rgb, f"{FAILED}: {error}")
         if restore or self._worker.settings.bypass:
             return job.result()
-        return (
-            self._late(frame, arrival) if watched else self._as_it_came(frame, arrival, UNWATCHED)
-        )
+        if watched:
+            return self._late(frame, arrival)
+        return self._as_it_came(frame, arrival, UNWATCHED)
 
     def _start(self, frame: DecodedImage, arrival: Arrival, restore: bool) -> Future[Result]:
         started = time.monotonic()
@@ -148,10 +183,16 @@ class Scheduler:
         if not self._shedder.shedding:
             self._health.fault("late", WARN, LATE, log=False)
             return self._as_it_came(frame, arrival, LATE)
-        advice = "Raise it, or use tier:=fast, a smaller frame or a GPU"
-        cost = f"a frame takes {self._shedder.cost * 1000:.0f} ms"
-        self._health.fault("shedding", WARN, f"{SHEDDING} ({cost}). {advice}")
+        cost = f"a frame takes {self._shedder.cost * 1000:.0f} ms, over twice that"
+        remedy = f"Raise it, or {self._speed_advice()}"
+        self._health.fault("shedding", WARN, f"{SHEDDING} ({cost}). {remedy}")
         return self._as_it_came(frame, arrival, SHEDDING)
+
+    def _speed_advice(self) -> str:
+        facts = self._worker.facts
+        if not facts or "compiling" in facts["pending"]:
+            return "wait until the models have loaded and their engines have compiled"
+        return advice.against_overload(self._worker.settings, facts["backend"])
 
     def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:
         """Pass the frame through, with the weather as last measured while that is fresh."""
@@ -167,3 +208,8 @@ class Scheduler:
             skipped=reason if result.usable else result.skipped,
             reading_age_ms=1000 * age,
         )
+
+
+def _longest_gap(settings: NodeSettings) -> float:
+    """Return the seconds for which restoring may hold up the output."""
+    return 2 * settings.max_latency_ms / 1000

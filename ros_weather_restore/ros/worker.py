@@ -42,7 +42,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "restorer")
         self._since = time.monotonic()
         self.loading = self._thread.submit(self._load)
-        self._job: Future[Any] = self.loading
+        self.job: Future[Any] = self.loading
 
     @property
     def ready(self) -> bool:
@@ -51,13 +51,13 @@ class Worker:
 
     def busy_for(self) -> float:
         """Return the seconds that the current job has taken so far, or 0 if there is none."""
-        return 0.0 if self._job.done() else time.monotonic() - self._since
+        return 0.0 if self.job.done() else time.monotonic() - self._since
 
     def submit(self, rgb: Pixels, stamp: float, arrived: float, *, restore: bool) -> Future[Result]:
         """Start on a frame. Call it only when ready and not busy."""
         self._since = time.monotonic()
-        self._job = self._thread.submit(self._run, rgb, stamp, arrived, restore)
-        return self._job
+        self.job = self._thread.submit(self._run, rgb, stamp, arrived, restore)
+        return self.job
 
     def close(self) -> None:
         """Release the Restorer, waiting only briefly in case a stage hangs."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from ros_weather_restore import restorer
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.cli.main import main
-from ros_weather_restore.ros import dds
+from ros_weather_restore.ros import sockets
 from ros_weather_restore.stages import sharing
 from ros_weather_restore.stages.haze import Dehazer
 
@@ -48,5 +48,7 @@ Dehazer.estimate = estimate
 restorer.BEST_FIRST = ("cuda", "cpu")
 sharing.open_backend = open_backend
 if cap := os.environ.get("SOCKET_CAP"):
-    dds.socket_cap = lambda: int(cap)
+    sockets.cap = lambda: int(cap)
+if os.environ.get("UNPRIVILEGED"):
+    sockets.may_exceed_cap = lambda: False
 sys.exit(main(["node", *sys.argv[1:]]))

@@ -54,8 +54,13 @@ class Flight:
         self._fault.with_suffix(".new").write_text(fault)
         self._fault.with_suffix(".new").replace(self._fault)
 
-    def message(self, rgb=HAZY, encoding="rgb8"):
-        return self.camera.message(DecodedImage.of(rgb, encoding))
+    def message(self, rgb=HAZY, encoding="rgb8", camera=None):
+        return (camera or self.camera).message(DecodedImage.of(rgb, encoding))
+
+    def live_frames(self):
+        """Return hazy frames with a sensor's noise, which are not taken for a frozen camera."""
+        rng = np.random.default_rng(0)
+        return [self.message(HAZY ^ rng.integers(0, 2, HAZY.shape, np.uint8)) for _ in range(5)]
 
     def wait(self, find, what="the expected output"):
         return wait_for(find, what, alive=[self.process])

@@ -8,13 +8,8 @@ from std_msgs.msg import Float32
 
 from ros_weather_restore.ros.messages import status_qos
 
-FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 800}}
+FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 400}}
 NOT_KNOWN = {"label": "unknown", "usable": "false", "visibility": "0.0", "confidence": "0.0"}
-
-
-def live_frames(flight):
-    rng = np.random.default_rng(0)
-    return [flight.message(HAZY ^ rng.integers(0, 2, HAZY.shape, np.uint8)) for _ in range(5)]
 
 
 def stays_ok(flight, messages):
@@ -42,7 +37,7 @@ def test_bypass_is_unknown_and_no_fault(flight):
     assert flight.set(bypass=True).successful
     _, status = flight.answer(lambda status: status["skipped"] == "bypass")
     assert status.items() >= NOT_KNOWN.items()
-    assert stays_ok(flight, live_frames(flight))
+    assert stays_ok(flight, flight.live_frames())
     assert flight.set(bypass=False).successful
 
 
@@ -79,7 +74,7 @@ def test_a_frozen_camera_draws_a_warning_until_it_moves_again(flight):
     report = flight.stream(lambda: flight.report("repeats one picture"))
     assert report["level"] == "1"
     assert "frozen" in flight.log
-    flight.stream(lambda: not flight.report("repeats one picture"), live_frames(flight))
+    flight.stream(lambda: not flight.report("repeats one picture"), flight.live_frames())
 
 
 def test_sensitivity_is_live(flight):

@@ -13,7 +13,7 @@ from ros_weather_restore.ros.tools.rig import RELAY
 from ros_weather_restore.ros.tools.soak import BAD_FRAMES
 from ros_weather_restore.synthesis import scenes
 
-FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 800}}
+FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 400}}
 
 
 def passes_through(flight, reason):

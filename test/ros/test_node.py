@@ -49,6 +49,14 @@ def test_mono16_passes_through_untouched(flight):
     assert "bit_depth" in status["skipped"]
 
 
+def test_twelve_bit_bayer_is_found_reported_and_restored(flight):
+    data = (HAZY[..., 1].astype("<u2") * 16).tobytes()
+    sent = Image(height=120, width=160, step=320, encoding="bayer_rggb16", data=data)
+    image, _ = flight.restored(sent)
+    assert pixels(image).mean() > 50
+    flight.stream(lambda: flight.listener.diagnostics.get("bit_depth") == "12", [sent])
+
+
 def test_the_side_topics_carry_the_frame_and_its_weather(flight):
     compressed = flight.collect(CompressedImage, "restored/image/compressed")
     transmission = flight.collect(Image, "weather/transmission")
@@ -87,7 +95,8 @@ def test_the_preview_fits_a_300_kbit_link(flight):
 
 def test_diagnostics_give_rates_latency_and_backend(flight):
     report = flight.stream(
-        lambda: (r := flight.report("")) and float(r["restored_hz"]) > 0 and r["level"] == "0" and r
+        lambda: (r := flight.report("ok")) and float(r["restored_hz"]) > 0 and r,
+        flight.live_frames(),
     )
     assert float(report["latency_median_ms"]) > 0
     assert report["backend"] in ("cpu", "cuda", "tensorrt")
@@ -126,6 +135,7 @@ def test_parameters_are_described(flight):
     assert all(each.description for each in described)
     live = {each.name for each in described if not each.read_only}
     assert live >= {"weather", "strength", "sensitivity", "tier", "bypass"}
+    assert live >= {"max_latency_ms", "max_rate_hz"}
     assert live.isdisjoint({"backend", "models", "threads", "transport", "bit_depth"})
 
 

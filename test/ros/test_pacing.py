@@ -22,7 +22,7 @@ def test_only_the_newest_frame_waits():
 
 
 def test_a_hiccup_sheds_nothing_and_a_return_needs_headroom():
-    shedder = Shedder(budget=0.1)
+    shedder = Shedder(limit=0.1)
     states = []
     for seconds in (0.02, 0.5, 0.5, 0.02, 0.5, 0.095, 0.05, 0.095):
         shedder.record(seconds, now=0)
@@ -30,10 +30,22 @@ def test_a_hiccup_sheds_nothing_and_a_return_needs_headroom():
     assert states == [False, False, False, False, True, True, False, False]
 
 
-def test_a_cost_just_within_the_budget_ends_shedding_after_three_trials():
-    shedder = Shedder(budget=0.1)
+def test_a_cost_just_within_the_limit_ends_shedding_after_three_trials():
+    shedder = Shedder(limit=0.1)
     states = []
     for seconds in (0.5, 0.5, 0.5, 0.09, 0.09, 0.09, 0.09):
         shedder.record(seconds, now=0)
         states.append(shedder.shedding)
     assert states[2:] == [True, True, True, False, False]
+
+
+@pytest.mark.parametrize("cost", [0.1, 0.17, 0.19, 0.2, 0.22])
+def test_a_cost_near_the_limit_does_not_flip_the_output_from_frame_to_frame(cost):
+    shedder, rng, now, restored = Shedder(limit=0.2), np.random.default_rng(0), 0.0, []
+    while now < 600:
+        seconds, shedding = rng.normal(cost, 0.1 * cost), shedder.shedding
+        if not shedding or shedder.wants_trial(now):
+            shedder.record(seconds, now)
+        restored.append(not shedding and seconds <= 0.2)
+        now += 1 / 30 if shedding else min(seconds, 0.2)
+    assert np.diff(restored).mean() < 0.1

@@ -3,19 +3,24 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from ros_kit import HAZY, pixels
+from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
 from ros_weather_restore.ros.messages import latched_qos
-from ros_weather_restore.ros.tools.listener import wait_for
+from ros_weather_restore.ros.tools.listener import stamp_ns, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, RELAY
 from ros_weather_restore.synthesis import scenes
 
@@ -132,3 +137,22 @@ def test_command_line_options_beat_every_section_of_a_file(rig, tmp_path):
     program, ros_args = (*NODE, "--max-rate-hz", "fast"), ["--params-file", str(file)]
     node = rig.start(program, ros_args=ros_args, stderr=subprocess.PIPE)
     assert "max_rate_hz: 'fast' is not a number" in node.communicate(timeout=120)[1]
+
+
+def test_a_fast_simulation_clock_stamps_diagnostics_without_being_read_each_time(fly, rig):
+    flight = fly({"use_sim_time": True, "autostart": False})
+    reports = flight.collect(DiagnosticArray, "/diagnostics")
+    clock = rig.node.create_publisher(Clock, "/clock", 1)
+    flight.wait(lambda: reports and clock.get_subscription_count())
+
+    def sleeps():  # Of the busiest of Python's threads: those of DDS have names of their own.
+        tasks = Path(f"/proc/{flight.process.pid}/task").glob("*/status")
+        texts = [text for text in map(Path.read_text, tasks) if "dds." not in text]
+        return max(int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", t)[1]) for t in texts)
+
+    before = sleeps()
+    for tick in range(2000):
+        clock.publish(Clock(clock=Time(sec=77, nanosec=tick)))
+        time.sleep(0.001)
+    assert sleeps() - before < 500
+    flight.wait(lambda: stamp_ns(reports[-1]) == 77 * 10**9 + 1999)

@@ -1,46 +1,15 @@
-"""Large frames, compressed frames, rate limits and QoS, over real DDS."""
+"""Compressed frames, rate limits and QoS, over real DDS."""
 
-import os
 import socket
 import struct
 import time
 
 import cv2
-import numpy as np
 import psutil
 import pytest
-from ros_kit import HAZY, pixels
+from ros_kit import HAZY
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
-
-from ros_weather_restore.ros import dds
-from ros_weather_restore.ros.tools.camera import CameraPublisher
-
-LARGE = cv2.resize(HAZY, (1920, 1080))
-STOCK_CAP = {"SOCKET_CAP": "212992"}
-
-
-@pytest.mark.skipif(dds.socket_cap() < dds.ENOUGH_SOCKET_BYTES, reason=dds.LIFT_CAP)
-def test_720p_arrives_from_a_best_effort_camera_with_no_profile(fly):
-    flight = fly({"bypass": True}, reliable=False)
-    flight.answer()
-    message = flight.message(cv2.resize(HAZY, (1280, 720)))
-    stamps = [(flight.camera.send(message), time.sleep(0.1))[0] for _ in range(20)]
-    flight.answer()
-    assert len(set(stamps) & set(flight.listener.delays_ms)) >= 15
-
-
-def test_under_a_stock_kernel_loss_names_its_fix_and_a_reliable_camera_gets_through(fly):
-    flight = fly({"bypass": True}, fault="", env=STOCK_CAP, reliable=False)
-    mixed = [flight.message(LARGE), flight.message()]
-    report = flight.stream(lambda: flight.report("being lost in transport"), mixed)
-    assert "sysctl -w net.core.rmem_max" in report["message"]
-    assert int(report["lost"]) > 0
-
-    flight.rig.node.destroy_publisher(flight.camera.publisher)
-    flight.camera = CameraPublisher(flight.rig.node, reliable=True)
-    image, _ = flight.answer(message=flight.message(LARGE))
-    assert np.array_equal(pixels(image), LARGE)
 
 
 def test_compressed_frames_are_restored_and_bad_ones_dropped(fly):
@@ -51,7 +20,8 @@ def test_compressed_frames_are_restored_and_bad_ones_dropped(fly):
 
     size = jpeg.index(b"\xff\xc0") + 5
     huge = jpeg[:size] + struct.pack(">HH", 30_000, 30_000) + jpeg[size + 4 :]
-    for data, cause in [(jpeg[:900], "corrupt"), (huge, "30000x30000")]:
+    gutted = jpeg[:1500] + jpeg[2500:]
+    for data, cause in [(jpeg[:900], "corrupt"), (huge, "30000x30000"), (gutted, "damaged")]:
         flight.stream(lambda c=cause: flight.report(c), [CompressedImage(data=data)])
 
     assert flight.set(weather="off").successful
@@ -84,15 +54,6 @@ def test_a_localhost_only_node_listens_on_loopback_and_opens_no_connection(fly):
     assert {(each.type, each.raddr) for each in sockets} == {(socket.SOCK_DGRAM, ())}
     # DDS listens on ports from 7400 up; the kernel numbers senders from 32768.
     assert {each.laddr.ip for each in sockets if each.laddr.port < 32768} == {"127.0.0.1"}
-
-
-@pytest.mark.parametrize("variable", [*dds.PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"])
-def test_a_users_own_configuration_is_left_alone(monkeypatch, variable):
-    monkeypatch.setenv(variable, "mine")
-    before = dict(os.environ)
-    with dds.large_frames():
-        assert dict(os.environ) == before
-    assert variable in dds.remedy()
 
 
 @pytest.mark.parametrize(("output", "publishers"), [("clean/image", 1), ("clean_image", 0)])

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Literal, NamedTuple
 
 from ros_weather_restore.errors import BackendError, StageError, WeatherRestoreError
-from ros_weather_restore.ros import dds
+from ros_weather_restore.ros import advice, dds, sockets
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.installation import explain, install_advice
 from ros_weather_restore.system.paths import cache_folder
@@ -37,13 +37,14 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield Finding("ok", "interpreter", f"{sys.executable}, Python {sys.version.split()[0]}")
     packages = [_package(name) for name in PACKAGES]
     yield from packages
-    yield _ros()
+    yield (ros := _ros())
     if all(each.level == "ok" for each in packages):
         yield gpu()
         yield _weights(settings)
         yield compilers()
     yield _cache()
-    yield _sockets()
+    if ros.level == "ok":
+        yield _sockets()
     yield _shared_memory()
 
 
@@ -136,12 +137,16 @@ def _cache() -> Finding:
 
 
 def _sockets() -> Finding:
-    cap = dds.socket_cap()
-    text = f"net.core.rmem_max is {cap}"
-    if own := dds.own_configuration():
-        return Finding("warn", "sockets", f"{text}; {own} is set", dds.remedy())
-    if cap < dds.ENOUGH_SOCKET_BYTES:
-        return Finding("warn", "sockets", f"{text}: best-effort cameras lose frames", dds.LIFT_CAP)
+    from ros_weather_restore.ros.process import middleware
+
+    link = advice.Link(middleware(), sockets.buffer_bytes())
+    if not link.has_sockets:
+        return Finding("warn", "sockets", f"not checked for {link.middleware}")
+    text = f"receive buffers of {link.buffer_bytes} bytes"
+    if dds.FAST_DDS in link.middleware and (own := dds.own_configuration()):
+        return Finding("warn", "sockets", f"{text}; {own} is set", advice.against_loss(link))
+    if link.is_narrow:
+        return Finding("warn", "sockets", f"{text}: cameras may lose raw frames", sockets.LIFT_CAP)
     return Finding("ok", "sockets", text)
 
 

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ros_weather_restore.errors import FrameError
-from ros_weather_restore.imaging.pixels import check_size
 from ros_weather_restore.messages import encodings
 from ros_weather_restore.messages.annex_b import PacketHeaders
 from ros_weather_restore.messages.topics import CAMERA_INFO
-from ros_weather_restore.messages.video_colours import ColourConverter
 from ros_weather_restore.messages.video_decoder import NOT_BEGUN, DecodedPacket, VideoDecoder
 from ros_weather_restore.messages.video_packets import header_of, video_codec
 from ros_weather_restore.recordings.bags.cameras import BagCamera
@@ -61,7 +59,6 @@ class CameraReader:
         self._images, self._on_error = encodings.ImageDecoder(settings), on_error
         self._info, self._number = camera.first_info, 0
         self._decoder: VideoDecoder[Any] | None = None
-        self._converter = ColourConverter()
         # B-frames come out in another order than they went in. The times keep theirs.
         self._arrivals: deque[int] = deque()
         self._lost: list[tuple[int, str]] = []
@@ -120,8 +117,7 @@ class CameraReader:
                 continue
             if picture := answer.picture:
                 self._name_loss()
-                check_size(picture.width, picture.height)
-                decoded = encodings.DecodedImage.of(self._converter.to_rgb(picture))
+                decoded = self._images.convert(picture)
                 done.append(self._frame(answer.source, time, decoded, picture))
                 continue
             self._number += 1

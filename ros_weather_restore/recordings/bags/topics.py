@@ -4,10 +4,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from ros_weather_restore.messages import topics
-from ros_weather_restore.messages.encodings import DecodedImage
+from ros_weather_restore.messages.encodings import NO_PICTURE, DecodedImage
 from ros_weather_restore.messages.outputs import output_messages
 from ros_weather_restore.messages.video_encoder import VideoEncoder
 from ros_weather_restore.messages.video_packets import video_codec
@@ -26,7 +24,6 @@ WEATHER_NAMES = [
     for name, msgtype in topics.OUTPUTS.items()
     if msgtype in (topics.DIAGNOSTIC_ARRAY, topics.FLOAT)
 ]
-NO_PICTURE = DecodedImage.of(np.zeros((1, 1, 3), np.uint8))
 
 
 def free_namespace(bag: Bag, camera: BagCamera) -> str:

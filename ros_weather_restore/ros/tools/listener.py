@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from subprocess import Popen
 from typing import Any, TypeVar
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import Image
@@ -72,6 +72,7 @@ class Listener:
         self.delays_ms: dict[int, float] = {}
         self.picture: Image | None = None
         self.frames = self.pictures = 0
+        self.last_fault = ""
 
     @property
     def settled(self) -> bool:
@@ -96,3 +97,5 @@ class Listener:
         for status in message.status:
             if status.name == self._name:
                 self.diagnostics = values_of(status)
+                if status.level != DiagnosticStatus.OK:
+                    self.last_fault = status.message

@@ -46,7 +46,7 @@ class Child(subprocess.Popen[str]):
 
 
 class Rig:
-    """A context manager. Its own `node` spins in the background and has no DDS profile.
+    """A context manager. Its own `node` spins in the background and has no Fast DDS profile.
 
     Unless `private`, it joins the user's graph instead, with the user's settings.
     """
@@ -59,13 +59,15 @@ class Rig:
         domain = random.SystemRandom().randrange(60, 100) if private else None
         self._children: list[Child] = []
         self._context = rclpy.Context()
-        rclpy.init(
-            args=[],
-            context=self._context,
-            domain_id=domain,
-            signal_handler_options=SignalHandlerOptions.NO,
-        )
-        self.node = rclpy.create_node("camera", namespace=self.namespace, context=self._context)
+        # Under Cyclone DDS any subscriber to large frames needs the buffer, and so does this one.
+        with dds.large_frames(fast_dds=False):
+            rclpy.init(
+                args=[],
+                context=self._context,
+                domain_id=domain,
+                signal_handler_options=SignalHandlerOptions.NO,
+            )
+            self.node = rclpy.create_node("camera", namespace=self.namespace, context=self._context)
         self._closing = threading.Event()
         self._thread = threading.Thread(
             target=process.spin, args=(self.node, self._closing.is_set), daemon=True

@@ -9,7 +9,7 @@ from typing import Any
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.encodings import DecodedImage
-from ros_weather_restore.ros import dds
+from ros_weather_restore.ros import sockets
 from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, NodeError, wait_for
 from ros_weather_restore.ros.tools.rig import NODE, QUIET, RELAY, Child, Rig
@@ -78,7 +78,7 @@ def time_node(
             time.sleep(0.5)
             return stamps
 
-        lossy = reliable and dds.socket_cap() < dds.ENOUGH_SOCKET_BYTES
+        lossy = reliable and sockets.buffer_bytes() < sockets.ENOUGH_BYTES
         relay = rig.start((*RELAY, "--reliable") if lossy else RELAY, ros_args=QUIET)
         send_until(relay, lambda: len(listener.delays_ms) > 10)
         relay_ms = [listener.delays_ms[stamp] for stamp in measure() if stamp in listener.delays_ms]
