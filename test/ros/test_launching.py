@@ -4,7 +4,9 @@ import pytest
 import yaml
 
 from ros_weather_restore.errors import SettingsError
-from ros_weather_restore.ros.launch.plan import LaunchPlan
+from ros_weather_restore.ros.launch.plan import ARGUMENTS, LaunchPlan
+from ros_weather_restore.ros.launch.rviz_config import with_absolute_topics
+from ros_weather_restore.ros.launch.spelling import complaints
 from ros_weather_restore.ros.options import OPTIONS
 from ros_weather_restore.system.paths import shipped
 
@@ -35,7 +37,9 @@ def test_several_cameras_share_a_process_unless_asked_not_to():
     assert not LaunchPlan.of({**given, "separate_processes": "true"}).shares_a_process
 
 
-@pytest.mark.parametrize("name", ["params_file", "source", "tier", "rviz", "max_rate_hz"])
+@pytest.mark.parametrize(
+    "name", ["params_file", "camera_launch", "source", "tier", "rviz", "max_rate_hz"]
+)
 def test_a_bad_argument_is_named(name):
     with pytest.raises(SettingsError, match=f"^{name}: "):
         LaunchPlan.of({name: "nonsense"})
@@ -47,11 +51,35 @@ def test_the_shipped_parameter_file_holds_the_defaults():
     assert values == {name: OPTIONS[name].default for name in values}
 
 
-def test_the_ground_station_asks_for_the_compressed_preview_alone():
-    config = yaml.safe_load((shipped("config") / "ground_station.rviz").read_text())
+def test_the_ground_station_asks_for_the_compressed_preview_alone_by_its_full_name():
+    config = yaml.safe_load(
+        with_absolute_topics("ground_station.rviz", "/fleet/aircraft_seventeen")
+    )
     (display,) = config["Visualization Manager"]["Displays"]
-    assert display["Topic"]["Value"] == "weather/preview/compressed"
+    assert display["Topic"]["Value"] == "/fleet/aircraft_seventeen/weather/preview/compressed"
     assert display["Topic"]["Reliability Policy"] == "Best Effort"
+
+
+def test_rviz_shows_the_camera_and_the_outputs_by_their_full_names():
+    config = yaml.safe_load(with_absolute_topics("restore.rviz", "/uav", "/cam/raw/compressed"))
+    topics = [each["Topic"]["Value"] for each in config["Visualization Manager"]["Displays"]]
+    assert topics[:2] == ["/cam/raw/compressed", "/uav/restored/image"]
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "complaint"),
+    [
+        ("wether", None, "Did you mean weather?"),
+        ("wether", {"model"}, "Did you mean weather?"),
+        ("device", None, "Known: image"),
+        ("device", set(), None),
+        ("model", {"model"}, None),
+        ("launch-prefix", None, None),
+    ],
+)
+def test_a_mistyped_argument_is_told_from_another_files(name, others, complaint):
+    found = complaints([name, "image"], ARGUMENTS, others)
+    assert [complaint in each for each in found] == ([True] if complaint else [])
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,9 +11,12 @@ from sensor_msgs.msg import Image
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.cli.checks.machine import engines
+from ros_weather_restore.ros.health import COUNTS
 from ros_weather_restore.ros.messages import picture_qos
+from ros_weather_restore.ros.scheduler import LATE
 from ros_weather_restore.ros.tools.listener import stamp_ns, wait_for
 from ros_weather_restore.ros.tools.soak import soak
+from ros_weather_restore.ros.tools.soak_report import CameraReport
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.installation import explain
 
@@ -58,12 +62,26 @@ def test_a_picture_repeats_at_30_hz_and_the_preflight_fails_without_engines(rig,
     assert player.returncode == 0
 
 
-def test_a_short_soak_accounts_for_its_frames():
+def test_a_short_soak_of_two_cameras_accounts_for_their_frames():
     settings = {"build_engines": False, "threads": 1}
-    outcome = soak(4, [(96, 64), (161, 91)], settings, scene_s=0.4)
-    assert (outcome.good_in, outcome.bad_in, outcome.exit_code) == (119, 1, 0)
-    assert len(outcome.delays_ms) > 30
-    assert "frames in   119 good, 1 bad" in str(outcome)
+    outcome = soak(4, [(96, 64), (161, 91)], settings, scene_s=0.4, camera_count=2)
+    assert (len(outcome.cameras), outcome.exit_code) == (2, 0)
+    for camera in outcome.cameras:
+        assert (camera.good_in, camera.bad_in, camera.adds_up) == (120, 1, True)
+        assert len(camera.delays_ms) > 30
+    assert "frames in   120 good, 1 bad" in str(outcome)
+
+
+def test_a_soak_fails_for_raw_frames_a_pause_or_a_missing_frame():
+    restored, clear = {"applied": "haze", "skipped": ""}, {"applied": "", "skipped": "clear"}
+    counts = dict.fromkeys(COUNTS, 0) | {"published": 200, "superseded": 100}
+    arrivals = [number / 20 for number in range(200)]
+    good = CameraReport("a", 10, 300, 0, counts, [restored, clear] * 100, arrivals, [9.0] * 200)
+    assert good.passed
+    late = [{"applied": "", "skipped": LATE}] * 2
+    assert not replace(good, statuses=late + good.statuses[2:]).passed
+    assert not replace(good, arrivals=[t + 0.7 * (t > 5) for t in arrivals]).passed
+    assert not replace(good, good_in=301).passed
 
 
 def test_a_missing_package_names_the_interpreter_and_the_fix():

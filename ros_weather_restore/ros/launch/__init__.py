@@ -1,1 +1,1 @@
-"""What the launch files need. Imports no ROS."""
+"""What the launch files need. Only `actions` imports ROS."""

@@ -17,6 +17,7 @@ ARGUMENTS = {
     "log_level": ("info", "debug, info, warn or error"),
     "respawn": ("true", "start the node again if it dies"),
     "separate_processes": ("false", "give each camera a process, so that a crash stops only one"),
+    "camera_launch": ("", "the camera's launch file, to start with our DDS settings"),
     "source": ("", "a picture, folder, video or bag to play as the camera"),
     "source_topic": ("", "the camera to play from a bag that has several"),
     "rviz": ("false", "open rviz2 on the camera and the outputs"),
@@ -39,6 +40,7 @@ class LaunchPlan:
     ros_namespace: str
     """What an including launch file has pushed."""
     rviz: bool
+    camera_launch: str
     source: str
     source_topic: str
 
@@ -62,6 +64,7 @@ class LaunchPlan:
             ),
             ros_namespace=pushed,
             rviz=bool(_switch("rviz").parse(text["rviz"])),
+            camera_launch=_existing("camera_launch", text),
             source=_existing("source", text),
             source_topic=text["source_topic"],
         )

@@ -2,23 +2,25 @@
 
 import itertools
 import time
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Image
 from tqdm import tqdm
 
+from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.encodings import DecodedImage
 from ros_weather_restore.result import LABELS
+from ros_weather_restore.ros.health import COUNTS
 from ros_weather_restore.ros.tools.camera import CameraPublisher, paced
 from ros_weather_restore.ros.tools.listener import Listener, require_running, wait_for
-from ros_weather_restore.ros.tools.rig import QUIET, Rig
+from ros_weather_restore.ros.tools.rig import NODE, QUIET, Child, Rig
+from ros_weather_restore.ros.tools.soak_report import CameraReport, Soak
 from ros_weather_restore.synthesis import scenes
 
 ENCODINGS = ("rgb8", "bgr8", "bgra8", "mono8", "rgb8")
+SMALL = DecodedImage.of(np.zeros((48, 64, 3), np.uint8))
 BAD_EVERY = 100
 BAD_FRAMES = (
     Image(height=4, width=4, step=12, encoding="rgb8", data=bytes(20)),
@@ -30,36 +32,75 @@ BAD_FRAMES = (
 )
 
 
-@dataclass(frozen=True)
-class Soak:
-    """The outcome. `outcomes` counts the frames out by their `applied`, or else `skipped`."""
+class SoakCamera:
+    """A camera in the namespace `name`, and a subscriber to its node."""
 
-    good_in: int
-    bad_in: int
-    delays_ms: list[float]
-    outcomes: Counter[str]
-    diagnostics: dict[str, str]
-    memory_mb: list[float]
-    peak_mb: float
-    exit_code: int
+    def __init__(self, rig: Rig, name: str) -> None:
+        self.name = name
+        self.option = f"--camera={rig.namespace}/{name}=image"
+        self._camera = CameraPublisher(rig.node, f"{name}/image")
+        self._listener = Listener(rig.node, namespace=name)
+        self._good: list[int] = []
+        self._bad = 0
+        self._counts_before: dict[str, int] = {}
 
-    def __str__(self) -> str:
-        out = len(self.delays_ms)
-        delays = np.percentile(self.delays_ms or [0], [50, 99, 100])
-        fifths = [max(part) for part in np.array_split(self.memory_mb, 5) if len(part)]
-        drops = [f"{self.diagnostics[key]} {key}" for key in ("bad", "superseded", "lost")]
-        return "\n".join(
-            [
-                f"frames in   {self.good_in} good, {self.bad_in} bad",
-                f"frames out  {out} ({out / self.good_in:.2%})",
-                *(f"            {n} {outcome}" for outcome, n in self.outcomes.most_common()),
-                f"dropped     {', '.join(drops)}",
-                "latency     median {:.1f} ms, 99% {:.1f} ms, worst {:.1f} ms".format(*delays),
-                f"memory      most in each fifth {', '.join(f'{mb:.0f}' for mb in fifths)} MB; "
-                f"peak {self.peak_mb:.0f} MB",
-                f"exit code   {self.exit_code}",
-            ]
+    def messages(self, clips: Iterable[list[Pixels]], frames_each: int) -> Iterator[Any]:
+        """Yield each clip in turn, and in another encoding than the last."""
+        for clip, encoding in zip(clips, itertools.cycle(ENCODINGS)):
+            scene = [self._camera.message(DecodedImage.of(rgb, encoding)) for rgb in clip]
+            yield from itertools.islice(itertools.cycle(scene), frames_each)
+
+    def connect(self, node: Child) -> None:
+        """Wait until the node has loaded and frames go all the way, and count from there."""
+
+        def answers() -> bool:
+            self._camera.send(self._camera.message(SMALL))
+            time.sleep(0.1)
+            listener = self._listener
+            return all(["backend" in listener.diagnostics, listener.pictures, listener.frames])
+
+        wait_for(answers, "the node to load", alive=[node])
+        self._counts_before = self._counts_at_rest(node)
+
+    def send(self, message: Any) -> None:
+        """Send the message, or now and then a bad one in its place."""
+        if (len(self._good) + self._bad + 1) % BAD_EVERY:
+            self._good.append(self._camera.send(message))
+        else:
+            self._camera.send(BAD_FRAMES[self._bad % len(BAD_FRAMES)])
+            self._bad += 1
+
+    def report(self, node: Child) -> CameraReport:
+        """Take stock, once the last frame is through."""
+        first, seconds = self._good[0], (self._good[-1] - self._good[0]) / 1e9
+        self._counts_at_rest(node)
+        # A frame is only known to be lost when a later one arrives.
+        self._good.append(self._camera.send(self._camera.message(SMALL)))
+        counts, listener = self._counts_at_rest(node), self._listener
+        delays = {at: listener.delays_ms[at] for at in self._good if at in listener.delays_ms}
+        return CameraReport(
+            self.name,
+            max(seconds, 1e-3),
+            good_in=len(self._good),
+            bad_in=self._bad,
+            counts={name: counts[name] - self._counts_before[name] for name in COUNTS},
+            statuses=[listener.statuses[at] for at in self._good if at in listener.statuses],
+            arrivals=[(at - first) / 1e9 + delay / 1e3 for at, delay in delays.items()],
+            delays_ms=list(delays.values()),
         )
+
+    def _counts_at_rest(self, node: Child) -> dict[str, int]:
+        """Return the counts of a new report in whose second no frame came or went."""
+        time.sleep(0.2)
+        old = self._listener.diagnostics
+
+        def at_rest() -> dict[str, str] | None:
+            new = self._listener.diagnostics
+            is_idle = new["received_hz"] == new["published_hz"] == "0.0"
+            return new if new is not old and is_idle else None
+
+        report = wait_for(at_rest, "the node to finish", alive=[node])
+        return {name: int(report[name]) for name in COUNTS}
 
 
 def soak(
@@ -68,43 +109,30 @@ def soak(
     settings: Mapping[str, object],
     rate_hz: float = 30.0,
     scene_s: float = 5.0,
+    camera_count: int = 1,
 ) -> Soak:
-    """Run a node with the parameters `settings`, changing the scene every `scene_s`."""
+    """Run a process with the parameters `settings`, changing each scene every `scene_s`."""
     clips = [scenes.clip(label, size, frames=2) for size in sizes for label in LABELS]
     with Rig() as rig:
-        camera = CameraPublisher(rig.node)
-        listener = Listener(rig.node)
-        node = rig.start(parameters=settings, ros_args=QUIET)
-        wait_for(lambda: "backend" in listener.diagnostics, "the node to load", alive=[node])
+        cameras = [SoakCamera(rig, f"camera_{number + 1}") for number in range(camera_count)]
+        node = rig.start((*NODE, *(each.option for each in cameras)), settings, QUIET)
+        streams = []
+        for number, camera in enumerate(cameras):
+            camera.connect(node)
+            # The cameras are evenly spread over the round of scenes.
+            turns = itertools.islice(
+                itertools.cycle(clips), number * len(clips) // camera_count, None
+            )
+            streams.append(camera.messages(turns, round(scene_s * rate_hz) or 1))
 
-        def messages() -> Iterator[Any]:
-            for clip, encoding in zip(itertools.cycle(clips), itertools.cycle(ENCODINGS)):
-                scene = [camera.message(DecodedImage.of(rgb, encoding)) for rgb in clip]
-                yield from itertools.islice(itertools.cycle(scene), round(scene_s * rate_hz) or 1)
-
-        good, memory_mb, bad = [], [], itertools.cycle(BAD_FRAMES)
-        ticks = tqdm(range(1, max(round(seconds * rate_hz), 1) + 1), unit="frame", disable=None)
-        for tick, message in zip(ticks, paced(messages(), rate_hz), strict=False):
+        memory_mb = []
+        ticks = tqdm(range(max(round(seconds * rate_hz), 1)), unit="frame", disable=None)
+        for _, messages in zip(ticks, paced(zip(*streams, strict=True), rate_hz), strict=False):
             require_running([node])
             memory_mb.append(node.memory_mb())
-            if tick % BAD_EVERY:
-                good.append(camera.send(message))
-            else:
-                camera.send(next(bad))
-        time.sleep(2.0)
+            for camera, message in zip(cameras, messages, strict=True):
+                camera.send(message)
+        reports = [camera.report(node) for camera in cameras]
         peak_mb = node.memory_mb(peak=True)
         node.stop()
-    statuses = [listener.statuses[stamp] for stamp in good if stamp in listener.statuses]
-    return Soak(
-        good_in=len(good),
-        bad_in=len(memory_mb) - len(good),
-        delays_ms=[listener.delays_ms[stamp] for stamp in good if stamp in listener.delays_ms],
-        outcomes=Counter(
-            f"restored: {s['applied']}" if s["applied"] else f"untouched: {s['skipped']}"
-            for s in statuses
-        ),
-        diagnostics=listener.diagnostics,
-        memory_mb=memory_mb,
-        peak_mb=peak_mb,
-        exit_code=node.returncode,
-    )
+    return Soak(reports, memory_mb, peak_mb, node.returncode)
