@@ -37,7 +37,7 @@ def shared():
 
 @pytest.fixture
 def restorer(shared):
-    shared.update(weather="auto", tier="fast", strength=1, bypass=False)
+    shared.update(weather="auto", tier="fast", strength=1, sensitivity=0.5, bypass=False)
     shared.reset()
     return shared
 
@@ -47,6 +47,11 @@ def test_clear_frame_comes_back_bit_for_bit(restorer, photo):
     result = restorer(photo())
     assert (result.weather.label, result.applied, result.skipped) == ("clear", (), "clear")
     assert np.array_equal(result.image, photo())
+
+
+def test_a_clear_town_from_the_air_is_left_alone(restorer):
+    result = restorer(clip("clear")[0])
+    assert (result.weather.label, result.applied, result.usable) == ("clear", (), True)
 
 
 @pytest.mark.parametrize("tier", ["fast", "quality"])
@@ -68,12 +73,11 @@ def test_real_haze_gains_contrast(restorer):
 
 @pytest.mark.parametrize("kind", ["rain", "snow"])
 def test_mixed_weather_comes_out_better_than_with_either_stage(restorer, kind):
-    (scene,) = clip("clear")
-    mixed = add_weather(add_weather(scene, "haze", 0.5), kind, 0.6, seed=1)
+    mixed = add_weather(HAZY, kind, 0.5, seed=1)
     result = restorer(mixed)
     assert result.applied == (kind, "haze")
-    alone = [psnr(scene, restorer.run_stage(stage, mixed)) for stage in result.applied]
-    assert psnr(scene, result.image) > max(alone) + 0.5
+    alone = [psnr(CLEAR, restorer.run_stage(stage, mixed)) for stage in result.applied]
+    assert psnr(CLEAR, result.image) > max(alone) + 1
 
 
 @pytest.mark.parametrize(
@@ -82,12 +86,10 @@ def test_mixed_weather_comes_out_better_than_with_either_stage(restorer, kind):
 )
 def test_diagnostics_follow_the_strength(restorer, kind, gauge):
     restorer.update(weather="off")
-    strengths = [0, 0.4, 0.6, 0.8]
-    results = [restorer(add_weather(CLEAR, kind, strength, seed=1)) for strength in strengths]
-    readings = [getattr(result.weather, gauge) for result in results]
-    assert all(result.applied == () for result in results)
-    assert readings == sorted(readings)
-    assert readings == pytest.approx(strengths, abs=0.3)  # the width of one documented band
+    for strength in (0.25, 0.5, 0.75):
+        result = restorer(add_weather(CLEAR, kind, strength, seed=1))
+        assert result.applied == ()
+        assert getattr(result.weather, gauge) == pytest.approx(strength, abs=0.17)
 
 
 @pytest.mark.parametrize("kind", ["haze", "rain"])

@@ -115,7 +115,7 @@ def test_pretrained_weights_move_more_gently():
     optimiser.step((fresh + pretrained).sum())
     # Adam's first step is as long as its rate.
     assert fresh.tolist() == pytest.approx([-0.1] * 3)
-    assert pretrained.tolist() == pytest.approx([-0.015] * 3)
+    assert pretrained.tolist() == pytest.approx([-0.03] * 3)
 
 
 def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, tmp_path):

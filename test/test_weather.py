@@ -13,7 +13,7 @@ from ros_weather_restore.weather.tracker import Observation, Tracker
 
 STEP = 1 / 30
 THRESHOLDS = {"haze": 1.5, "rain": 0.5, "snow": 0.5}
-STRENGTHS = {"haze": 0.5, "rain": 0.4, "snow": 0.3}
+STRENGTHS = {"haze": 0.2, "rain": 0.4, "snow": 0.3}
 OPEN_VIEW = Sight(visible=1, trace=1, veil=0.5, brightness=0.6)
 
 

@@ -15,10 +15,10 @@ def clip(label: str, size: tuple[int, int] = (640, 480), frames: int = 4) -> lis
     """Return frames of `size` (width, height): real haze, synthetic rain or snow, or clear air."""
     photo = read_picture(shipped("samples") / ("aero1.jpg" if label == "haze" else "aero3.jpg"))
     if label != "haze":
-        # The foreground, with its black level taken off, stands for clear air.
-        photo = photo[160:, :427]
-        black = np.percentile(photo, 0.5, axis=(0, 1))
-        photo = ((photo - black) * 255 / (235 - black)).clip(0, 255).astype(np.uint8)
+        # The foreground, with its black level taken off, is as the scene is in clear air.
+        near = photo[160:, 213:].astype(np.float32)
+        black = np.percentile(near, 0.5, axis=(0, 1))
+        photo = ((near - black) * 255 / (235 - black)).clip(0, 255).astype(np.uint8)
     scene = np.asarray(cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC), np.uint8)
     if label in ("haze", "clear"):
         return [scene]

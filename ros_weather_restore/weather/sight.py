@@ -24,20 +24,24 @@ class Sight(NamedTuple):
 
 
 class SightTracker:
-    """`visibility` falls at once and recovers gradually, so that an error is on the safe side."""
+    """Sight is lost at once and recovers gradually, so that an error is on the safe side."""
 
     def __init__(self) -> None:
-        self.visibility = 0.0
+        self.visibility = self.veil = 0.0
         self.unusable = ""
         self._trace = 0.0
 
     def observe(self, sight: Sight, share: float) -> None:
         """Move `share` of the way to a new reading."""
-        self._trace += share * (sight.trace - self._trace)
+        self.veil += share * (sight.veil - self.veil)
+        self._trace = _slowly_up(self._trace, sight.trace, share)
         needed = LEAST_TRACE * RECOVERY if self.unusable else LEAST_TRACE
         self.unusable = _cause(sight) if self._trace < needed else ""
-        smoothed = self.visibility + share * (sight.visible - self.visibility)
-        self.visibility = 0.0 if self.unusable else min(smoothed, sight.visible)
+        self.visibility = 0.0 if self.unusable else _slowly_up(self.visibility, sight.visible, share)
+
+
+def _slowly_up(old: float, new: float, share: float) -> float:
+    return min(new, old + share * (new - old))
 
 
 def _cause(sight: Sight) -> str:

@@ -84,7 +84,7 @@ class Tracker:
         return Weather(
             label,
             self._probability(label),
-            haze_density=self._strengths["haze"],
+            haze_density=self._sight.veil,
             rain_intensity=self._strengths["rain"],
             snow_intensity=self._strengths["snow"],
             visibility=self._sight.visibility,

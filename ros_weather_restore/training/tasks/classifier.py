@@ -31,7 +31,7 @@ class ClassifierTask(Task):
     """Cross-entropy on presence, and the error of each strength."""
 
     module: Classifier
-    rate = 1.2e-3
+    rate = 1e-3
 
     def __init__(self) -> None:
         super().__init__("classifier", Classifier())
@@ -41,11 +41,12 @@ class ClassifierTask(Task):
 
     def begin_training(self) -> None:
         self.train()
-        backbone = self.module.encoder.backbone.eval()  # It keeps ImageNet's statistics.
+        # The later batch norms follow the batch: held still, they let half of the features die.
+        backbone = self.module.encoder.backbone
         # On a CPU, the gradients of these few weights would take a third of a step.
         depthwise = [m for m in backbone.modules() if isinstance(m, nn.Conv2d) and m.groups > 1]
         for layer in (backbone.stem, backbone.blocks[0], *depthwise):
-            layer.requires_grad_(False)
+            layer.eval().requires_grad_(False)
 
     def _encode(self, dataset: Dataset, views: Tensor) -> Tensor:
         if dataset.device.type == "cpu":  # Its depthwise gradients are slower in bfloat16.
@@ -53,9 +54,9 @@ class ClassifierTask(Task):
         with mixed_precision(dataset):
             return self.module.encoder(views)
 
-    def logits(self, dataset: Dataset, pictures: Tensor, crops: int = CROPS) -> Tensor:
+    def logits(self, dataset: Dataset, pictures: Tensor) -> Tensor:
         """Return (N, 2, 3) for canvases, as some camera would record them."""
-        views = recorded_views(dataset, pictures, crops)
+        views = recorded_views(dataset, pictures, CROPS)
         features = self._encode(dataset, views.flatten(0, 1))
         return self.module.judge(features.unflatten(0, views.shape[:2]))
 
@@ -69,10 +70,14 @@ class ClassifierTask(Task):
     def loss(self, dataset: Dataset) -> Tensor:
         rounds = batch_size(dataset, 1, 4)
         batch, hazy = self._batch(dataset, rounds), thumbnail_batch(dataset, rounds * THUMBNAILS)
-        logits = self.logits(dataset, batch.pictures, batch_size(dataset, CROPS // 2, CROPS))
-        # The head is shown these with one crop whose features are all zero.
-        features = F.pad(self._encode(dataset, hazy.pictures)[:, None], (0, 0, 0, 0, 0, 1))
-        haze_logits = self.module.judge(features)[:, :, KINDS.index("haze")]
+        views = recorded_views(dataset, batch.pictures, batch_size(dataset, CROPS // 2, CROPS))
+        # One pass, so that the batch norms see the same mix of views at every step.
+        features = self._encode(dataset, torch.cat([views.flatten(0, 1), hazy.pictures]))
+        whole, alone = features[: -len(hazy.pictures)], features[-len(hazy.pictures) :]
+        logits = self.module.judge(whole.unflatten(0, views.shape[:2]))
+        # The head is shown a lone thumbnail with one crop whose features are all zero.
+        with_crop = torch.stack([alone, torch.zeros_like(alone)], 1)
+        haze_logits = self.module.judge(with_crop)[:, :, KINDS.index("haze")]
         return _misfit(logits, batch) + 0.6 * _misfit(haze_logits, hazy)
 
     def calibrate(self, validation: Dataset, batches: int) -> None:
