@@ -40,7 +40,12 @@ def main(argv: list[str]) -> int:
     """Train, and print each network's validation scores."""
     parser = parser_for("train")
     add = parser.add_argument
-    add("networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(NAMES)} (the first seven)")
+    add(
+        "networks",
+        nargs="*",
+        metavar="NETWORK",
+        help=f"of {', '.join(NAMES)} (the first {len(OURS)})",
+    )
     add("--data", type=Path, required=True, help="clear pictures; docs/training.md has the layout")
     add("--start", type=Path, help="a folder of weights to go on from")
     add("--rate", type=float, default=1.0, help="scale the learning rates")

@@ -1,7 +1,9 @@
-"""Resize (H, W, 3) uint8 pictures: by area when shrinking, and bicubically when enlarging."""
+"""Resize (H, W, 3) pictures: by area when shrinking, and bicubically when enlarging."""
 
 import cv2
 import numpy as np
+from torch import Tensor
+from torch.nn import functional as F
 
 from ros_weather_restore.imaging.pixels import MAX_SIDE, Pixels
 
@@ -16,3 +18,10 @@ def scaled(rgb: Pixels, scale: float) -> Pixels:
 def shrunk(rgb: Pixels, long_side: int) -> Pixels:
     """Return a copy with no side over `long_side`."""
     return scaled(rgb, min(long_side / max(rgb.shape[:2]), 1))
+
+
+def view_of(frame: Tensor, size: tuple[int, int]) -> Tensor:
+    """Return an (H, W, 3) frame as floats: sampled at twice `size`, then averaged down."""
+    planar = frame.permute(2, 0, 1).unsqueeze(0).float()
+    sampled = F.interpolate(planar, (2 * size[0], 2 * size[1]), mode="bilinear")
+    return F.avg_pool2d(sampled, 2).squeeze(0).permute(1, 2, 0)

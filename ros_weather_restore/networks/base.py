@@ -41,12 +41,12 @@ class Graph(nn.Module):
 
 
 class Residual(nn.Module):
-    """Two 3x3 convolutions around a ReLU, added to the input. It starts as the identity."""
+    """Two convolutions around a ReLU, added to the input. It starts as the identity."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, first: int = 3, second: int = 3) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = zeroed(nn.Conv2d(width, width, 3, padding=1))
+        self.first = nn.Conv2d(width, width, first, padding=first // 2)
+        self.second = zeroed(nn.Conv2d(width, width, second, padding=second // 2))
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.second(F.relu(self.first(features)))

@@ -70,12 +70,6 @@ class Classifier(nn.Module):
         """Classify (N, 1 + CROPS, VIEW, VIEW, 3): each frame's thumbnail, then its crops."""
         return self.judge(self.encoder(views.flatten(0, 1)).unflatten(0, views.shape[:2]))
 
-    @torch.no_grad()
-    def rescale_presence(self, kind: int, scale: float, offset: float) -> None:
-        """Make one kind's presence logit `scale` times what it was, plus `offset`."""
-        self.head.get_parameter("2.weight")[kind].mul_(scale)
-        self.head.get_parameter("2.bias")[kind].mul_(scale).add_(offset)
-
     def judge(self, features: Tensor) -> Tensor:
         """Join the encoded views, (N, 1 + CROPS, 2, FEATURES)."""
         scene, crops = features[:, 0, 0], features[:, 1:, 1]

@@ -118,11 +118,11 @@ def record(picture: Tensor, jpeg_share: float, coarsest: float = 14) -> Tensor:
     """Round to 8 bits, after JPEG for a share of the pictures. Sides are multiples of 16."""
     draw = Draws(len(picture), picture.device)
     picture, chosen = picture.clamp(0, 1), draw.some(jpeg_share)
-    compressed = _jpeg(picture[chosen], draw.log_uniform(1.5, coarsest)[chosen] / 255)
+    compressed = jpeg(picture[chosen], draw.log_uniform(1.5, coarsest)[chosen] / 255)
     return picture.index_copy_(0, chosen, compressed.clamp(0, 1)).mul_(255).round_().div_(255)
 
 
-def _jpeg(picture: Tensor, step: Tensor) -> Tensor:
+def jpeg(picture: Tensor, step: Tensor) -> Tensor:
     """Quantise 8x8 cosine blocks of Y, and of Cb and Cr at half size; `step` is the lowest's."""
     red, green, blue = picture.split(1, 1)
     luma = 0.299 * red + 0.587 * green + 0.114 * blue

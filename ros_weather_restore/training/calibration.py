@@ -1,7 +1,7 @@
 """Turn a classifier's logits into probabilities, and choose where each kind of weather fires."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 # Probabilities are those of flights on which this share of the frames has the weather.
@@ -34,6 +34,14 @@ def platt_scaling(logits: Tensor, present: Tensor) -> tuple[float, float]:
 
     search.step(loss)  # It enables gradients for itself.
     return float(change.detach()[0].exp()), float(change.detach()[1])
+
+
+@torch.no_grad()
+def rescale_logit(head: nn.Sequential, output: int, scale: float, offset: float) -> None:
+    """Make one output of a head `scale` times what it was, plus `offset`."""
+    weight, bias = head[-1].parameters()
+    weight[output].mul_(scale)
+    bias[output].mul_(scale).add_(offset)
 
 
 def quiet_thresholds(clear_logits: Tensor) -> Tensor:

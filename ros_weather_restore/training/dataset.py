@@ -32,7 +32,7 @@ CLEAR_SOURCES = ("ground", "clear", "aerial")
 # Where streak renderings are supplied, they are this share of the rain layers.
 RENDERED_SHARE = 0.6
 LAYERS = {"cuda": 784, "cpu": 196, "validation": 100}
-OVERLAYS_A_LAYER = 4
+OVERLAYS_A_LAYER = 2
 # At their own resolution, this many photos take about 3 GB.
 MOST_DETAILED = 1500
 
@@ -80,14 +80,18 @@ class Dataset:
     def occluded(self, pictures: Tensor, share: float) -> tuple[Tensor, Tensor]:
         """Put occluders over a `share` of the pictures; return the overlays too."""
         count, size = len(pictures), (pictures.shape[2], pictures.shape[3])
+        chosen = Draws(count, self.device).some(share)
+        overlays = pictures.new_zeros(count, 4, *size)
+        overlays.index_copy_(0, chosen, self.overlays(size).crops(len(chosen), size))
+        return occlude(pictures, overlays), overlays
+
+    def overlays(self, size: Size) -> Bank:
+        """Return things that are fixed to the camera, for whole frames of this size."""
         if size not in self._overlays:
             generators = np.random.default_rng(self._seed).spawn(OVERLAYS_A_LAYER * self._layers)
             layers = in_parallel(lambda rng: resized(overlay_layer(rng), *size), generators)
             self._overlays[size] = Bank(layers, self.device)
-        chosen = Draws(count, self.device).some(share)
-        overlays = pictures.new_zeros(count, 4, *size)
-        overlays.index_copy_(0, chosen, self._overlays[size].crops(len(chosen), size))
-        return occlude(pictures, overlays), overlays
+        return self._overlays[size]
 
     def skies(self, count: int, size: Size) -> Tensor | None:
         """Draw photos of clouds, if there are any."""
@@ -110,6 +114,11 @@ class Dataset:
         step = math.ceil(sum(map(len, sources)) / MOST_DETAILED)
         photos = [each for source in sources for each in in_parallel(_with_depth, source[::step])]
         return Bank(photos + in_parallel(lambda photo: scaled(photo, 0.65), photos), self.device)
+
+    @cached_property
+    def triples(self) -> dict[str, Bank]:
+        """Real footage by its label."""
+        return {label: Bank(found, self.device) for label, found in self.photos.triples.items()}
 
     @cached_property
     def streaks(self) -> Atlas:

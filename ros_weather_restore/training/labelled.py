@@ -39,6 +39,14 @@ class Labelled(NamedTuple):
     strength: Tensor
 
 
+def misfit(presence: Tensor, strength: Tensor, present: Tensor, true_strength: Tensor) -> Tensor:
+    """Return the loss of the logits of presence and strength, wherever the truth is known."""
+    smoothed = present.clamp(0.003, 0.99)
+    wrong = F.binary_cross_entropy_with_logits(presence, smoothed, reduction="none")
+    off = F.smooth_l1_loss(strength.sigmoid(), true_strength, reduction="none", beta=0.06)
+    return (wrong * (present != UNKNOWN) + 4 * off * (true_strength != UNKNOWN)).mean()
+
+
 def _presence(strength: Tensor, kind: str) -> Tensor:
     absent, present = DOUBTFUL[kind]
     return torch.where(strength > present, 1, torch.where(strength > absent, UNKNOWN, 0))

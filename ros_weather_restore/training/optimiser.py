@@ -16,7 +16,7 @@ WEIGHT_DECAY = 0.02
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NARROWEST_MATRIX = 16
 # Pretrained weights move this much more slowly, or they trade what they know for the few photos.
-GENTLE_SHARE = 0.3
+GENTLE_SHARE = 0.2
 
 
 class Optimiser:

@@ -29,6 +29,8 @@ class Photos:
     real: dict[str, Sequence[Pixels]] = field(default_factory=dict)
     rain_pairs: Sequence[tuple[Pixels, Pixels]] = ()
     streaks: Sequence[Pixels] = ()
+    triples: dict[str, Sequence[Pixels]] = field(default_factory=dict)
+    """By label, three frames in a row of real footage, as nine channels."""
 
 
 class PictureFiles(Sequence[Pixels]):

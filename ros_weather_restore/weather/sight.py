@@ -37,7 +37,9 @@ class SightTracker:
         self._trace = _slowly_up(self._trace, sight.trace, share)
         needed = LEAST_TRACE * RECOVERY if self.unusable else LEAST_TRACE
         self.unusable = _cause(sight) if self._trace < needed else ""
-        self.visibility = 0.0 if self.unusable else _slowly_up(self.visibility, sight.visible, share)
+        self.visibility = (
+            0.0 if self.unusable else _slowly_up(self.visibility, sight.visible, share)
+        )
 
 
 def _slowly_up(old: float, new: float, share: float) -> float:

@@ -12,13 +12,18 @@ from ros_weather_restore.training.tasks.base import Task
 from ros_weather_restore.training.tasks.classifier import ClassifierTask
 from ros_weather_restore.training.tasks.haze import HazeTask
 from ros_weather_restore.training.tasks.particles import ParticleTask
+from ros_weather_restore.training.tasks.precipitation import PrecipitationTask
 from ros_weather_restore.training.tasks.published import PublishedTask
+from ros_weather_restore.training.tasks.stream import StreamTask
 from ros_weather_restore.training.tasks.visibility import VisibilityTask
 
 OURS = (
     "classifier",
     "visibility",
+    "precipitation",
     "haze",
+    "stream_fast",
+    "stream_quality",
     "rain_fast",
     "snow_fast",
     "rain_quality",
@@ -42,6 +47,10 @@ def make_task(name: str, dataset: Dataset, start: Path | None) -> Task:
         task = ClassifierTask()
     elif name == "visibility":
         task = VisibilityTask()
+    elif name == "precipitation":
+        task = PrecipitationTask()
+    elif name.startswith("stream_"):
+        task = StreamTask(name.removeprefix("stream_"))
     elif name in ("haze", ABLATION):
         task = HazeTask(name, prior=name != ABLATION)
     elif name in NETWORKS:

@@ -2,16 +2,16 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ros_weather_restore.networks.classifier import CROPS, Classifier
 from ros_weather_restore.result import KINDS
-from ros_weather_restore.training.calibration import platt_scaling, quiet_thresholds
+from ros_weather_restore.training.calibration import platt_scaling, quiet_thresholds, rescale_logit
 from ros_weather_restore.training.dataset import Dataset
 from ros_weather_restore.training.labelled import (
     REAL,
     UNKNOWN,
     Labelled,
+    misfit,
     real_weather,
     recorded_views,
     synthetic_weather,
@@ -78,7 +78,10 @@ class ClassifierTask(Task):
         # The head is shown a lone thumbnail with one crop whose features are all zero.
         with_crop = torch.stack([alone, torch.zeros_like(alone)], 1)
         haze_logits = self.module.judge(with_crop)[:, :, KINDS.index("haze")]
-        return _misfit(logits, batch) + 0.6 * _misfit(haze_logits, hazy)
+        loss = misfit(logits[:, 0], logits[:, 1], batch.present, batch.strength)
+        return loss + 0.6 * misfit(
+            haze_logits[:, 0], haze_logits[:, 1], hazy.present, hazy.strength
+        )
 
     def calibrate(self, validation: Dataset, batches: int) -> None:
         """Scale the presence logits to log odds, and set the thresholds: even odds at the least."""
@@ -89,7 +92,7 @@ class ClassifierTask(Task):
         for column in range(len(KINDS)):
             known = present[:, column] != UNKNOWN
             scale, offset = platt_scaling(logits[known, column], present[known, column] > 0)
-            self.module.rescale_presence(column, scale, offset)
+            rescale_logit(self.module.head, column, scale, offset)
         self.module.thresholds.copy_(self.quiet_thresholds(validation, rounds).clamp(min=0))
 
     def quiet_thresholds(self, validation: Dataset, rounds: int) -> Tensor:
@@ -112,11 +115,3 @@ class ClassifierTask(Task):
             right[name] = ((fired == (part.present > 0)) | (part.present < 0)).all(1).float().mean()
         accuracy = torch.stack(list(right.values())).mean()
         return {"accuracy": accuracy, "false alarms": 1 - right.pop("clear"), **right}
-
-
-def _misfit(logits: Tensor, truth: Labelled) -> Tensor:
-    presence, strength = logits.unbind(1)
-    smoothed = truth.present.clamp(0.003, 0.99)
-    wrong = F.binary_cross_entropy_with_logits(presence, smoothed, reduction="none")
-    off = F.smooth_l1_loss(strength.sigmoid(), truth.strength, reduction="none", beta=0.06)
-    return (wrong * (truth.present != UNKNOWN) + 4 * off * (truth.strength != UNKNOWN)).mean()

@@ -1,0 +1,104 @@
+"""Align one frame with the next: a coarse mesh of motion, and the warp that follows it.
+
+Pictures are (N, C, H, W) in 0..255. A flow is (N, 2, h, w), rightward and then downward: where
+each part of the new frame was in the old one, as a share of the width and of the height.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+# A cell of the mesh is this many pixels of the tracked pictures. A finer mesh follows the flakes.
+CELL = 16
+# Each round's shrinking, and how far in cells a gradient has a say. These and the next two did
+# best on training photos under heavy rain and snow, with pans, zooms and parallax.
+Rounds = tuple[tuple[int, float], ...]
+ROUNDS: Rounds = ((16, 8.0), (8, 4.0), (4, 2.0), (2, 1.0), (2, 1.0), (1, 1.0))
+# A difference of this many grey levels halves a pixel's weight: it is a particle, or moves alone.
+OUTLIER = 6.0
+# In squared grey levels a pixel. Where the gradients are weaker than this, the flow stays as it is.
+DAMPING = 0.15
+# The warp moves square blocks of this side, which a CPU does with no lookup for each pixel.
+BLOCK = 8
+
+
+class MeshFlow(nn.Module):
+    """Lucas and Kanade's method from coarse to fine, on grey pictures of one `size`."""
+
+    def __init__(self, size: tuple[int, int], rounds: Rounds = ROUNDS) -> None:
+        super().__init__()
+        self.shrinks = [shrink for shrink, _ in rounds]
+        self.rounds = nn.ModuleList(_Round(size, shrink, reach) for shrink, reach in rounds)
+
+    def forward(self, old: Tensor, new: Tensor) -> Tensor:
+        pyramid = {1: (old, new)}
+        for shrink in (2, 4, 8, CELL):
+            old, new = F.avg_pool2d(old, 2), F.avg_pool2d(new, 2)
+            pyramid[shrink] = (old, new)
+        details = {each: list(map(_detail, pyramid[each])) for each in sorted(set(self.shrinks))}
+        flow = torch.cat([torch.zeros_like(old)] * 2, 1)
+        for shrink, refine in zip(self.shrinks, self.rounds, strict=True):
+            flow = refine(*details[shrink], flow)
+        return flow
+
+
+def _detail(picture: Tensor) -> Tensor:
+    """Take away the local mean, whose changes by particles and exposure would pass for motion."""
+    return picture - F.avg_pool2d(picture, 5, 1, 2, count_include_pad=False)
+
+
+class _Round(nn.Module):
+    """One Gauss-Newton step at one level of the pyramid."""
+
+    down: Tensor
+    across: Tensor
+    pixel: Tensor
+
+    def __init__(self, size: tuple[int, int], shrink: int, reach: float) -> None:
+        super().__init__()
+        height, width = size[0] // shrink, size[1] // shrink
+        self.register_buffer("down", _window(height, size[0] // CELL, reach), persistent=False)
+        self.register_buffer("across", _window(width, size[1] // CELL, reach).T, persistent=False)
+        pixel = torch.tensor([1 / width, 1 / height]).view(2, 1, 1)
+        self.register_buffer("pixel", pixel, persistent=False)
+        self.outlier = OUTLIER * shrink**0.5
+
+    def forward(self, old: Tensor, new: Tensor, flow: Tensor) -> Tensor:
+        old = sample(old, F.interpolate(flow, old.shape[2:], mode="bilinear"))
+        # The gradients are the old picture's, which on a stream has no particles.
+        along_x = (old[:, :, 1:-1, 2:] - old[:, :, 1:-1, :-2]) / 2
+        along_y = (old[:, :, 2:, 1:-1] - old[:, :, :-2, 1:-1]) / 2
+        error = (new - old)[:, :, 1:-1, 1:-1]
+        # A steep edge that is a little off gives a large error, and is no outlier.
+        allowed = self.outlier**2 + along_x * along_x + along_y * along_y
+        weight = allowed / (allowed + error * error)
+        x, y = weight * along_x, weight * along_y
+        products = (x * along_x, x * along_y, y * along_y, x * error, y * error)
+        xx, xy, yy, xe, ye = (self.down @ (each @ self.across) for each in products)
+        damping = DAMPING + 0.02 * (xx + yy)
+        xx, yy = xx + damping, yy + damping
+        step = torch.cat([yy * xe - xy * ye, xx * ye - xy * xe], 1) / (xx * yy - xy * xy)
+        return flow + step.clamp(-2, 2) * self.pixel
+
+
+def _window(pixels: int, cells: int, reach: float) -> Tensor:
+    """Return (cells, pixels - 2) weights. Their long tails let a blank cell follow the rest."""
+    places = (torch.arange(1, pixels - 1) + 0.5) * cells / pixels
+    distance = (places - (torch.arange(cells)[:, None] + 0.5)) / reach
+    weights = (1 + distance.square() / 3) ** -2
+    return weights / weights.sum(1, keepdim=True)
+
+
+def sample(picture: Tensor, flow: Tensor) -> Tensor:
+    """Move each pixel by its own entry in `flow`, (N, 2, H, W). The edge is repeated."""
+    height, width = picture.shape[2:]
+    rows = (torch.arange(height, device=picture.device).float()[:, None] + 0.5) / height
+    columns = (torch.arange(width, device=picture.device).float() + 0.5) / width
+    grid = torch.stack([flow[:, 0] + columns, flow[:, 1] + rows], 3)
+    return F.grid_sample(picture, 2 * grid - 1, padding_mode="border", align_corners=False)
+
+
+def warp(old: Tensor, flow: Tensor) -> Tensor:
+    """Return the old frame as the new one's camera sees it. Sides are multiples of BLOCK."""
+    blocks = F.interpolate(flow, (old.shape[2] // BLOCK, old.shape[3] // BLOCK), mode="bilinear")
+    return sample(old, F.interpolate(blocks, scale_factor=float(BLOCK)))
