@@ -9,15 +9,18 @@ from typing import Any
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from ros_weather_restore.backends import BEST_FIRST
 from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, FrameError, SettingsError, StageError
 from ros_weather_restore.imaging.pixels import Pixels, check_size
+from ros_weather_restore.networks.precipitation import FRAMES
 from ros_weather_restore.networks.veil_maps import THUMBNAIL
 from ros_weather_restore.result import BYPASS, Result
 from ros_weather_restore.settings import ALLOWED_STAGES, Settings
 from ros_weather_restore.stages.base import Stage
+from ros_weather_restore.stages.chain import can_record, run_recorded
 from ros_weather_restore.stages.network_set import NetworkSet
 from ros_weather_restore.stages.sharing import NetworkLease
 from ros_weather_restore.weather.clock import USUAL_INTERVAL, Clock
@@ -97,7 +100,9 @@ class Restorer:
         with self._session.frame(WaitPolicy.PREPARE):
             with _step("classify", {}):
                 frame = networks.backend.upload(np.full((height, width, 3), 128, np.uint8))
-                networks.observer.observe(frame, ViewReadings(), math.inf)
+                readings = ViewReadings()
+                for _ in range(FRAMES):
+                    networks.observer.observe(frame, readings, math.inf)
             for kind in ALLOWED_STAGES[self.settings.weather]:
                 stage = networks.stage(kind, self.settings.tier)
                 with _step(kind, {}):
@@ -157,14 +162,13 @@ class Restorer:
         if not restore or not settings.strength:
             stages = {}
 
-        previous, stream.stages = stream.stages, {}
-        estimated = None
-        for kind, weight in stages.items():
-            stage = networks.stage(kind, settings.tier)
-            with _step(kind, times):
-                frame, stream.stages[stage] = stage.run(frame, previous.get(stage), elapsed, weight)
-                if kind == "haze":
-                    estimated = stage.transmission(stream.stages[stage])
+        frame = self._restore(networks, frame, stream, stages, elapsed, times)
+        dehazer = networks.stage("haze", settings.tier)
+        estimated = (
+            dehazer.transmission(stream.stages[dehazer]) if dehazer in stream.stages else None
+        )
+        if tracker.unusable:  # Such a frame is no help with the next.
+            stream.stages = {}
 
         weather = tracker.weather
         with _step("output", times):
@@ -195,6 +199,32 @@ class Restorer:
         if elapsed == math.inf:  # The first frame, or a jump in time.
             self._stream = StreamState()
         return self._stream, elapsed, WaitPolicy.STREAM
+
+    def _restore(
+        self,
+        networks: NetworkSet,
+        frame: Tensor,
+        stream: StreamState,
+        weights: dict[str, float],
+        elapsed: float,
+        times: dict[str, float],
+    ) -> Tensor:
+        """Run the stages that have a weight, and keep their states."""
+        stages = {kind: networks.stage(kind, self.settings.tier) for kind in weights}
+        previous, stream.stages = stream.stages, {}
+        if networks.backend.records and can_record(stages.values(), previous):
+            times |= dict.fromkeys(stages, 0.0)  # The first of them is given the time of all.
+            with _step(next(iter(stages)), times):
+                weighted = {stage: weights[kind] for kind, stage in stages.items()}
+                frame, stream.stages = run_recorded(
+                    networks.backend, weighted, frame, previous, elapsed
+                )
+            return frame
+        for kind, stage in stages.items():
+            with _step(kind, times):
+                state = previous.get(stage)
+                frame, stream.stages[stage] = stage.run(frame, state, elapsed, weights[kind])
+        return frame
 
     def _open(self, backends: Sequence[str], passed_over: Sequence[str] = ()) -> None:
         """Start afresh on the first of `backends` that is available."""

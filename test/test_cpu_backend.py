@@ -14,14 +14,14 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from ros_weather_restore import Restorer
 from ros_weather_restore.backends.cache.engines import BuildRequest
 from ros_weather_restore.backends.cpu.backend import CpuBackend
-from ros_weather_restore.backends.cpu.kernel_compiler import ParticleCompiler, VeilCompiler
+from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS, VeilCompiler
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain
 from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, StageError
-from ros_weather_restore.networks import dehazer, weights
+from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
-from ros_weather_restore.networks.particles import ParticleRemover
+from ros_weather_restore.networks.stream import Blend, Cues, Warp
 from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 from ros_weather_restore.synthesis import add_weather
 
@@ -73,22 +73,23 @@ def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
             assert difference.sum() <= 1 + 0.01 * frame.numel()
 
 
-@pytest.mark.parametrize("kind", ["rain", "snow"])
-def test_the_particle_kernel_equals_torch_at_any_size_and_thread_count(kind):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_stream_kernels_equal_torch_at_any_size_and_motion(threads):
     torch.manual_seed(0)
-    remover = weights.load(ParticleRemover("fast"), f"{kind}_fast")
-    compilers = [ParticleCompiler(threads) for threads in (1, 3)]
-    kernels = [each.open(each.build(remover, [], True)) for each in compilers]
-    photo = torch.from_numpy(add_weather(data.astronaut(), kind, 0.6))
-    sizes = [(1, 1), (1, 13), (13, 1), (32, 32), *torch.randint(2, 20, (8, 2))]
-    frames = [photo[: 16 * height, : 16 * width] for height, width in sizes]
-    for frame in [*frames, torch.zeros_like(photo[:48]), torch.full_like(photo[:48], 255)]:
-        weight = 0.25 + 0.75 * torch.rand(1)
-        expected = run_plain(remover, frame, weight).int()
-        for kernel in kernels:
-            difference = (kernel(frame, weight) - expected).abs()
-            assert difference.max() <= 1
-            assert difference.sum() <= 1 + 0.001 * frame.numel()
+    kernels = {step: KERNEL_COMPILERS[step](threads).open(b"") for step in (Warp, Cues, Blend)}
+    sizes = [(1, 1), (1, 13), (13, 1), (32, 33), *torch.randint(2, 20, (6, 2)).tolist()]
+    for case, (rows, columns) in enumerate(sizes):
+        frame, previous, last = torch.randint(256, (3, 16 * rows, 16 * columns, 3)).byte()
+        motion = torch.randn(1, 3, 12, 16) * (0.002, 0.05, 2)[case % 3]
+        motion[:, 2] = (1, 1, 1, 0, 0.5)[case % 5]
+        controls = torch.randn(1, 4 * rows, 4 * columns, 48)
+        for step, inputs, limit in (
+            (Warp, (frame, last, motion), 1),
+            (Cues, (frame, previous, last), 1e-4),
+            (Blend, (frame, previous, controls, torch.rand(1)), 1),
+        ):
+            difference = kernels[step](*inputs).float() - run_plain(step(), *inputs)
+            assert difference.abs().max() <= limit
 
 
 @pytest.mark.parametrize(

@@ -162,14 +162,17 @@ def test_an_interrupted_run_resumes_to_the_same_weights(photos, tmp_path, monkey
         assert train(photos, tmp_path / "parts", *words) == 130
     assert train(photos, tmp_path / "parts", *words) == 0
     assert train(photos, tmp_path / "parts", *words) == 1  # finished, so not to be run over
-    assert len({weights.checksum("rain_fast", str(tmp_path / d)) for d in ("whole", "parts")}) == 1
+    assert (
+        len({weights.record("rain_fast", str(tmp_path / d))["sha256"] for d in ("whole", "parts")})
+        == 1
+    )
 
 
 def test_clear_photos_alone_train_a_dehazer_that_loads(photos, tmp_path, capsys):
     assert train(photos, tmp_path, "haze", "--steps", "25") == 0
     before, after = capsys.readouterr().out.split("PSNR ")[1].split(";")[0].split(" -> ")
     assert float(after) > float(before) + 0.5
-    assert Restorer(models=tmp_path).weight_hashes["haze"] != weights.checksum("haze")
+    assert Restorer(models=tmp_path).weight_hashes["haze"] != weights.record("haze")["sha256"]
 
 
 def test_train_does_not_overwrite_weights_that_are_not_its_own(photos, tmp_path, capsys):

@@ -1,6 +1,7 @@
 """The interface of a backend, and of the compilers behind it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from typing import Protocol
 
 import torch
@@ -15,6 +16,13 @@ Runner = Callable[..., Tensor]
 """Runs one module on tensors, and returns a new tensor."""
 
 
+def finished(output: Tensor) -> "Future[Tensor]":
+    """Return a future that already holds `output`."""
+    future: Future[Tensor] = Future()
+    future.set_result(output)
+    return future
+
+
 class Backend(Protocol):
     """Holds frames on a device and runs torch modules there, for any number of threads at once.
 
@@ -22,8 +30,8 @@ class Backend(Protocol):
     """
 
     device: torch.device
-    has_spare_core: bool
-    """A small network may run on another thread beside the frame's own work."""
+    records: bool
+    """It gains from running a frame's stages `together`."""
 
     @property
     def name(self) -> str:
@@ -40,6 +48,14 @@ class Backend(Protocol):
 
     def load(self, module: nn.Module) -> Runner:
         """Return the fastest verified way to call `module`, which must be picklable."""
+
+    def start(self, run: Runner, view: Tensor) -> "Future[Tensor]":
+        """Run a small network beside the frame's own work."""
+
+    def together(
+        self, key: Hashable, function: Callable[..., tuple[Tensor, ...]], *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
+        """Return `function(*inputs)`, which is the same work whenever `key` is the same."""
 
     def close(self) -> None:
         """Stop any compiling."""

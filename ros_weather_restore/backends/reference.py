@@ -1,5 +1,6 @@
 """The plain torch reference, and the check that every faster path must pass against it."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -39,13 +40,16 @@ def probes(inputs: Sequence[Tensor]) -> list[Tensor]:
 
     The frame that happens to be in hand may be black, which would prove nothing.
     """
-    generator = torch.Generator().manual_seed(0)
+    generator, shifts = torch.Generator().manual_seed(0), itertools.count()
+    octaves = [torch.rand(1, 3, 4**k, 4**k, generator=generator) for k in range(1, 5)]
 
     def picture(like: Tensor) -> Tensor:
+        """Each is the last one moved by a pixel, as the frames of a stream are."""
         size = like.shape[-3:-1]
-        octaves = [torch.rand(1, 3, 4**k, 4**k, generator=generator) for k in range(1, 5)]
         mixed = torch.stack([F.interpolate(octave, size, mode="bilinear") for octave in octaves])
-        return to_bytes(60 + 190 * mixed.mean(0)[0].permute(1, 2, 0)).reshape(like.shape)
+        scene = to_bytes(60 + 190 * mixed.mean(0)[0].permute(1, 2, 0))
+        moved = [scene.roll(next(shifts), 1) for _ in range(like.numel() // scene.numel())]
+        return torch.stack(moved).reshape(like.shape)
 
     def probe(like: Tensor) -> Tensor:
         if like.dtype == torch.uint8:

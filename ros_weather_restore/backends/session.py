@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from torch import Tensor
 
@@ -63,6 +64,10 @@ class Session:
         self.histories: defaultdict[object, ShapeHistory] = defaultdict(ShapeHistory)
         self.wanted_engines: dict[object, tuple[str, Future[Runner]]] = {}
         """For each module in use, its name and the best engine for its latest call."""
+        self.recordings: dict[Hashable, Any] = {}
+        """On a GPU: the CUDA graphs of this stream's sets of stages."""
+        self.recorded_engines: list[object] | None = None
+        """On a GPU, inside such a set: the engine of each module that has run, or None."""
         self._start_frame(WaitPolicy.STILL)
 
     @contextmanager

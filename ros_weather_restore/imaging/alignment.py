@@ -100,5 +100,10 @@ def sample(picture: Tensor, flow: Tensor) -> Tensor:
 
 def warp(old: Tensor, flow: Tensor) -> Tensor:
     """Return the old frame as the new one's camera sees it. Sides are multiples of BLOCK."""
-    blocks = F.interpolate(flow, (old.shape[2] // BLOCK, old.shape[3] // BLOCK), mode="bilinear")
+    blocks = by_block(flow, old.shape[2], old.shape[3])
     return sample(old, F.interpolate(blocks, scale_factor=float(BLOCK)))
+
+
+def by_block(flow: Tensor, height: int, width: int) -> Tensor:
+    """Return the flow of each block of a frame."""
+    return F.interpolate(flow, (height // BLOCK, width // BLOCK), mode="bilinear")

@@ -4,6 +4,9 @@ Frames are (H, W, 3) or (N, H, W, 3) in 0..255, with sides that are multiples of
 a module, so that the CPU can give each the engine that suits it; a GPU compiles them as one.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -92,7 +95,7 @@ class Cues(Graph):
 class StreamNetwork(Graph):
     """Cues to controls, (N, H / BLOCK, W / BLOCK, CONTROLS BLOCK²): by row, control and column."""
 
-    any_size = bears_bfloat16 = True
+    bears_bfloat16 = True
 
     def __init__(self, tier: str) -> None:
         super().__init__()
@@ -128,6 +131,20 @@ class Blend(Graph):
         return restored.permute(0, 2, 3, 1).reshape(frame.shape)
 
 
+class Steps(NamedTuple):
+    """The steps after the alignment: the modules above, or engines that stand for them."""
+
+    warp: Callable[..., Tensor]
+    cues: Callable[..., Tensor]
+    network: Callable[..., Tensor]
+    blend: Callable[..., Tensor]
+
+    def restore(self, frame: Tensor, last: Tensor, motion: Tensor, weight: Tensor) -> Tensor:
+        """Restore a frame by `weight` (1,), given the stream's last output and the motion."""
+        previous = self.warp(frame, last, motion)
+        return self.blend(frame, previous, self.network(self.cues(frame, previous, last)), weight)
+
+
 class StreamRemover(Graph):
     """The whole stage. One network serves both rain and snow."""
 
@@ -138,12 +155,11 @@ class StreamRemover(Graph):
         self.aligner, self.warp, self.cues = Aligner(), Warp(), Cues()
         self.network, self.blend = StreamNetwork(tier), Blend()
 
-    def forward(self, frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
-        """Restore a frame by `weight` (1,), given the stream's last output."""
-        motion = self.aligner(view_of(frame, TRACKED), view_of(last, TRACKED))
-        return self.restore(frame, last, motion, weight)
+    @property
+    def steps(self) -> tuple[Graph, ...]:
+        """The modules for `Steps`."""
+        return self.warp, self.cues, self.network, self.blend
 
-    def restore(self, frame: Tensor, last: Tensor, motion: Tensor, weight: Tensor) -> Tensor:
-        """Do so with the motion known."""
-        previous = self.warp(frame, last, motion)
-        return self.blend(frame, previous, self.network(self.cues(frame, previous, last)), weight)
+    def forward(self, frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
+        motion = self.aligner(view_of(frame, TRACKED), view_of(last, TRACKED))
+        return Steps(*self.steps).restore(frame, last, motion, weight)

@@ -61,17 +61,17 @@ def load(module: Module, name: str, models: str = "") -> Module:
     way_out = "Reinstall the package, or make the file again with `weather-restore train`."
     try:
         with safe_open(path, "pt") as file:
-            record, names = file.metadata() or {}, file.keys()
+            metadata, names = file.metadata() or {}, file.keys()
             tensors = {key: file.get_tensor(key) for key in names}
     except (OSError, SafetensorError) as error:
         raise WeightsError(f"{path} is missing or damaged ({error}). {way_out}") from error
-    version = record.get("format_version")
+    version = metadata.get("format_version")
     if version not in READABLE_VERSIONS:
         raise WeightsError(
             f"{path} has format version {version}, and this release reads "
             f"{' and '.join(READABLE_VERSIONS)}. Use the release that wrote it, or a later one."
         )
-    if record.get("sha256") != digest(tensors):
+    if metadata.get("sha256") != digest(tensors):
         raise WeightsError(f"{path} is damaged: its checksum does not match. {way_out}")
     try:
         module.load_state_dict(
@@ -82,10 +82,15 @@ def load(module: Module, name: str, models: str = "") -> Module:
     return module.eval().requires_grad_(False)
 
 
-def checksum(name: str, models: str = "") -> str:
-    """Return the checksum that the named weights carry."""
+def record(name: str, models: str = "") -> dict[str, str]:
+    """Return what the named weights say of themselves: `format_version`, `sha256` and `origin`."""
     with safe_open(locate(name, models), "pt") as file:
-        return file.metadata()["sha256"]
+        return file.metadata()
+
+
+def is_own(name: str, models: str) -> bool:
+    """Return whether the user's folder replaces the named weights."""
+    return locate(name, models) != locate(name)
 
 
 def save(module: nn.Module, path: Path, origin: dict[str, object]) -> None:
@@ -98,9 +103,9 @@ def save(module: nn.Module, path: Path, origin: dict[str, object]) -> None:
         for key, value in module.state_dict(keep_vars=True).items()
     }
     tensors = quantised(tensors)
-    record = {
+    metadata = {
         "format_version": FORMAT_VERSION,
         "sha256": digest(tensors),
         "origin": json.dumps(origin),
     }
-    write_whole(path, serialise(tensors, record))
+    write_whole(path, serialise(tensors, metadata))

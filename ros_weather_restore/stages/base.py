@@ -8,13 +8,19 @@ from torch import Tensor
 from ros_weather_restore.weather.clock import share_after
 
 
-def scalar(value: float, beside: Tensor) -> Tensor:
+def scalar(value: float | Tensor, beside: Tensor) -> Tensor:
     """Return `value` as the (1,) float32 tensor that networks take, on the device of `beside`."""
+    if isinstance(value, Tensor):
+        return value
     return torch.full((1,), value, dtype=torch.float32, device=beside.device)
 
 
 class Stage:
     """One step of restoring. Cameras share it, so what it remembers goes in its `state`."""
+
+    recordable = False
+    """A GPU may record it in a CUDA graph: its state is one tensor, it reads nothing back, and it
+    also takes `elapsed` and `weight` as (1,) tensors."""
 
     def run(self, frame: Tensor, state: Any, elapsed: float, weight: float) -> tuple[Tensor, Any]:
         """Return a new frame, `weight` of the way to its restoration, and the new state.

@@ -12,6 +12,8 @@ from ros_weather_restore.stages.base import SmoothedStage, scalar
 class Dehazer(SmoothedStage):
     """Its parameters are the maps of networks.veil_maps."""
 
+    recordable = True
+
     def __init__(self, estimator: Graph, backend: Backend) -> None:
         self._backend = backend
         self._estimate = backend.load(estimator)

@@ -1,16 +1,18 @@
 """The observer and the stages, loaded on one backend."""
 
-from ros_weather_restore.backends.base import Backend
+from ros_weather_restore.backends.base import Backend, Runner
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
+from ros_weather_restore.networks.precipitation import PrecipitationDetector
+from ros_weather_restore.networks.stream import StreamRemover
 from ros_weather_restore.networks.visibility import VisibilityEstimator
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.stages.base import Stage
 from ros_weather_restore.stages.haze import Dehazer
-from ros_weather_restore.stages.particles import particle_stage
+from ros_weather_restore.stages.particles import StreamStage, particle_stage
 from ros_weather_restore.weather.observer import Observer
 
 
@@ -24,8 +26,10 @@ class NetworkSet:
         self.observer = Observer(
             self._load(Classifier(), "classifier"),
             self._load(VisibilityEstimator(), "visibility"),
+            self._load(PrecipitationDetector(), "precipitation"),
             self.backend,
         )
+        self._stream_removers: dict[str, Runner] = {}
         self._stages = {
             kind: self._tiers(kind, getattr(settings, f"{kind}_method")) for kind in KINDS
         }
@@ -36,7 +40,7 @@ class NetworkSet:
 
     def _load(self, module: weights.Module, name: str) -> weights.Module:
         weights.load(module, name, self._models)
-        self.weight_hashes[name] = weights.checksum(name, self._models)
+        self.weight_hashes[name] = weights.record(name, self._models)["sha256"]
         return module
 
     def _tiers(self, kind: str, method: str) -> dict[str, Stage]:
@@ -46,7 +50,16 @@ class NetworkSet:
             return dict.fromkeys(TIERS, methods.build(kind, method, self.backend, self._models))
         if kind == "haze":
             return dict.fromkeys(TIERS, Dehazer(self._load(VeilEstimator(), kind), self.backend))
-        return {
-            tier: particle_stage(self._load(ParticleRemover(tier), f"{kind}_{tier}"), self.backend)
-            for tier in TIERS
-        }
+        return {tier: self._particles(kind, tier) for tier in TIERS}
+
+    def _particles(self, kind: str, tier: str) -> Stage:
+        name, stream_name = f"{kind}_{tier}", f"stream_{tier}"
+        still = particle_stage(self._load(ParticleRemover(tier), name), self.backend)
+        # Format 1 has no stream network, and a user who made such weights flies with those.
+        own = weights.is_own(name, self._models) and not weights.is_own(stream_name, self._models)
+        if own and weights.record(name, self._models)["format_version"] == "1":
+            return still
+        if tier not in self._stream_removers:
+            remover = self._load(StreamRemover(tier), stream_name)
+            self._stream_removers[tier] = self.backend.load(remover)
+        return StreamStage(self._stream_removers[tier], still)

@@ -1,18 +1,52 @@
-"""The derainer and desnower as stages. They have no state."""
+"""The derainer and desnower as stages: for stills, and for streams, which have a past."""
 
-from ros_weather_restore.backends.base import Backend
+import torch
+from torch import Tensor
+
+from ros_weather_restore.backends.base import Backend, Runner
 from ros_weather_restore.networks.particles import SIZE_MULTIPLE, ParticleRemover
-from ros_weather_restore.stages.base import Stage
-from ros_weather_restore.stages.tiling import NetworkStage, SizeRequirements
+from ros_weather_restore.stages.base import Stage, scalar
+from ros_weather_restore.stages.tiling import NetworkStage, SizeRequirements, padded
 
 # The most rows and columns of a tile, which bound the memory at any frame size. Tiles of whole
 # rows need no copying.
 LARGEST_TILE = {"cpu": (768, 2048), "cuda": (4096, 4096)}
+# The stream network takes a frame whole, at about 50 bytes a pixel. Larger ones go as stills.
+MOST_STREAM_PIXELS = 4096 * 2304
 
 
 def particle_stage(remover: ParticleRemover, backend: Backend) -> Stage:
-    """Return the stage that runs `remover` on the backend."""
+    """Return the stage that runs `remover` on the backend, on each frame alone."""
     most_rows, most_columns = LARGEST_TILE[backend.device.type]
     rows = SizeRequirements(SIZE_MULTIPLE, most_rows, SIZE_MULTIPLE)
     columns = SizeRequirements(SIZE_MULTIPLE, most_columns, SIZE_MULTIPLE)
     return NetworkStage(backend.load(remover), rows, columns)
+
+
+class StreamStage(Stage):
+    """Runs a StreamRemover. Its state is its last output, and a frame with none goes to `still`."""
+
+    recordable = True
+
+    def __init__(self, remove: Runner, still: Stage) -> None:
+        self._remove, self._still = remove, still
+
+    def run(
+        self, frame: Tensor, state: Tensor | None, elapsed: float, weight: float
+    ) -> tuple[Tensor, Tensor | None]:
+        height, width = frame.shape[:2]
+        if height * width > MOST_STREAM_PIXELS:
+            return self._still.run(frame, None, elapsed, weight)
+        if state is None or state.shape != frame.shape:
+            output, _ = self._still.run(frame, None, elapsed, weight)
+        else:
+            whole = self._remove(_whole_blocks(frame), _whole_blocks(state), scalar(weight, frame))
+            output = whole[:height, :width]
+        # A copy, since the caller may draw on the picture that it gets.
+        return output, output.clone(memory_format=torch.contiguous_format)
+
+
+def _whole_blocks(frame: Tensor) -> Tensor:
+    for axis in (0, 1):
+        frame = padded(frame, axis, -frame.shape[axis] % SIZE_MULTIPLE)
+    return frame

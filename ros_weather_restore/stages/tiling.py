@@ -52,11 +52,17 @@ class NetworkStage(Stage):
             return self._run(frame, weight)
         length = frame.shape[axis]
         size, starts = self._sides[axis].tiles(length)
-        if size > length:
-            edge = frame.narrow(axis, length - 1, 1).repeat_interleave(size - length, axis)
-            frame = torch.cat([frame, edge], axis)
+        frame = padded(frame, axis, size - length)
         tiles = [self._along(axis + 1, frame.narrow(axis, s, size), weight) for s in starts]
         return _joined(tiles, starts, axis).narrow(axis, 0, length)
+
+
+def padded(frame: Tensor, axis: int, extra: int) -> Tensor:
+    """Repeat the last row or column `extra` times, if that is over 0."""
+    if extra <= 0:
+        return frame
+    edge = frame.narrow(axis, frame.shape[axis] - 1, 1).repeat_interleave(extra, axis)
+    return torch.cat([frame, edge], axis)
 
 
 def _joined(tiles: list[Tensor], starts: list[int], axis: int) -> Tensor:

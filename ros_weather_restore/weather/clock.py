@@ -9,7 +9,7 @@ USUAL_INTERVAL = 1 / 30
 
 def share_after(seconds: float) -> float:
     """Return how far a smoothed value moves toward a new one in this time."""
-    return 1 - math.exp(-seconds / SMOOTHING_SECONDS)
+    return 1 - math.e ** (-seconds / SMOOTHING_SECONDS)  # A power also takes a tensor.
 
 
 class Clock:

@@ -1,32 +1,38 @@
-"""Look at a frame with the classifier and the visibility estimator.
+"""Look at a frame with the classifier, the visibility estimator and the precipitation detector.
 
 On a stream, each frame renews only some of the views.
 """
 
-import contextvars
 import math
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
-from ros_weather_restore.backends.base import Backend, Box
+from ros_weather_restore.backends.base import Backend, Runner
 from ros_weather_restore.backends.reference import require_finite
-from ros_weather_restore.networks.classifier import CROP_SHARE, CROPS, FEATURES, VIEW, Classifier
+from ros_weather_restore.networks import precipitation
+from ros_weather_restore.networks.classifier import CROPS, FEATURES, VIEW, Classifier
+from ros_weather_restore.networks.precipitation import FRAMES, TILE_FEATURES, TILES
 from ros_weather_restore.networks.visibility import OVERVIEW, VisibilityEstimator
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.weather.sight import Sight
-from ros_weather_restore.weather.tracker import Observation
+from ros_weather_restore.weather.tracker import LOGIT_LIMIT, Observation
+from ros_weather_restore.weather.views import overview, tiles, view_box
 
-# The classifier's thumbnail and crops come first, and the overview for visibility last.
-OVERVIEW_INDEX = 1 + CROPS
-VIEWS = OVERVIEW_INDEX + 1
+View = tuple[str, int]
+"""Its network, and which of that network's views it is."""
+
+STILL_VIEWS: list[View] = [*(("classifier", k) for k in range(1 + CROPS)), ("visibility", 0)]
+TILE_VIEWS: list[View] = [("precipitation", k) for k in range(TILES)]
+# The order of their turns, with the tiles spread among the others.
+TURNS = [view for k in range(TILES) for view in (*STILL_VIEWS[2 * k : 2 * k + 2], TILE_VIEWS[k])]
 # No view is older than this. At 30 Hz that is one view a frame, so every frame costs the same.
-REFRESH_SECONDS = 0.4
-# A frame that is enlarged further than this would look out of focus.
-MOST_ENLARGEMENT = 1.3
-SMALLEST_TILE = 16
+REFRESH_SECONDS = 0.42
+# Up to this many views are read while the frame is restored, and count from the next frame on.
+MOST_ASIDE = 2
 
 
 @dataclass
@@ -35,81 +41,119 @@ class ViewReadings:
 
     features: Tensor = field(default_factory=lambda: torch.zeros(1, 1 + CROPS, 2, FEATURES))
     sight: Sight = field(default_factory=lambda: Sight(0, 0, 0, 0))
+    tile_features: Tensor = field(default_factory=lambda: torch.zeros(1, TILES, TILE_FEATURES))
+    recent_tiles: deque[Tensor] = field(default_factory=lambda: deque(maxlen=FRAMES))
+    size: tuple[int, ...] = ()
     turn: int = 0
-    awaited: tuple[int, "Future[Tensor]"] | None = None
+    awaited: dict[View, "Future[Tensor]"] = field(default_factory=dict)
 
-    def store(self, index: int, output: Tensor) -> None:
-        """Keep a network's output for one view."""
-        if index == OVERVIEW_INDEX:
-            self.sight = Sight(*output[0].tolist())
-        else:
-            self.features[0, index] = output[0]
+    @property
+    def compared(self) -> bool:
+        """Whether there have been enough frames to compare."""
+        return len(self.recent_tiles) == FRAMES
 
+    def take_tiles(self, frame: Tensor) -> bool:
+        """Keep the frame's tiles, and return whether they are the first that can be compared."""
+        if frame.shape != self.size:
+            self.size = frame.shape
+            self.recent_tiles.clear()
+        before = self.compared
+        if (found := tiles(frame)) is not None:
+            self.recent_tiles.append(found)
+        return self.compared and not before
 
-def view_box(index: int, height: int, width: int) -> Box:
-    """Return the whole frame for view 0, then the cells of a 3 by 2 grid along the long side."""
-    if index == 0:
-        return 0, 0, height, width
-    side = max(1, round(min(height, width) * CROP_SHARE))
-    row, column = divmod(index - 1, 3)
-    across, along = (0.2, 0.8)[row], (0.1, 0.5, 0.9)[column]
-    down, right = (across, along) if width >= height else (along, across)
-    return round(down * (height - side)), round(right * (width - side)), side, side
+    def take_turns(self, elapsed: float) -> list[View]:
+        """Return as many views as `elapsed` seconds call for; infinity calls for all."""
+        count = math.ceil(len(TURNS) * min(1, elapsed / REFRESH_SECONDS))
+        views = [TURNS[(self.turn + step) % len(TURNS)] for step in range(count)]
+        self.turn = (self.turn + count) % len(TURNS)
+        return [view for view in views if self.compared or view not in TILE_VIEWS]
+
+    def collect(self) -> None:
+        """Keep the outputs of the views that were being read."""
+        awaited, self.awaited = self.awaited, {}
+        for (network, index), running in awaited.items():
+            output = running.result()[0]
+            if network == "visibility":
+                self.sight = Sight(*output.tolist())
+            elif network == "precipitation":
+                self.tile_features[0, index] = output
+            else:
+                self.features[0, index] = output
 
 
 class Observer:
-    """Runs the networks on the backend, and the classifier's small head on the host."""
+    """Runs the networks on the backend, and their small heads on the host."""
 
     def __init__(
-        self, classifier: Classifier, visibility: VisibilityEstimator, backend: Backend
+        self,
+        classifier: Classifier,
+        visibility: VisibilityEstimator,
+        detector: precipitation.PrecipitationDetector,
+        backend: Backend,
     ) -> None:
-        self._classifier, self._backend = classifier, backend
-        self._thresholds = dict(zip(KINDS, classifier.thresholds.tolist(), strict=True))
-        self._encode, self._measure = backend.load(classifier.encoder), backend.load(visibility)
-        self._aside = ThreadPoolExecutor(thread_name_prefix="classifier")
+        self._classifier, self._detector, self._backend = classifier, detector, backend
+        self._networks: dict[str, Runner] = {
+            "classifier": backend.load(classifier.encoder),
+            "visibility": backend.load(visibility),
+            "precipitation": backend.load(detector.encoder),
+        }
 
     def observe(self, frame: Tensor, readings: ViewReadings, elapsed: float) -> Observation:
-        """Renew as many views as `elapsed` seconds call for; infinity renews all.
+        """Renew the views that are due, and judge them all."""
+        first_comparison = readings.take_tiles(frame)
+        due = readings.take_turns(elapsed)
+        if first_comparison:
+            due = list(dict.fromkeys(due + TILE_VIEWS))
+        inputs = {view: self._cut(frame, readings, view)[None] for view in due}
+        readings.collect()
+        for view, pixels in inputs.items():
+            readings.awaited[view] = self._backend.start(self._networks[view[0]], pixels)
+        if len(due) > MOST_ASIDE:
+            readings.collect()
+        return self._judge(readings)
 
-        A single view is read on a spare core while the frame is restored, and counts from the
-        next frame on.
-        """
-        due = math.ceil(VIEWS * min(1, elapsed / REFRESH_SECONDS))
-        indices = [(readings.turn + step) % VIEWS for step in range(due)]
-        views = {index: self._view(frame, index) for index in indices}
-        readings.turn = (readings.turn + due) % VIEWS
-        if readings.awaited is not None:
-            (index, running), readings.awaited = readings.awaited, None
-            readings.store(index, running.result())
-        for index, view in views.items():
-            network = self._measure if index == OVERVIEW_INDEX else self._encode
-            if due == 1 and self._backend.has_spare_core:
-                in_this_session = contextvars.copy_context().run
-                readings.awaited = index, self._aside.submit(in_this_session, network, view)
-            else:
-                readings.store(index, network(view))
+    def _cut(self, frame: Tensor, readings: ViewReadings, view: View) -> Tensor:
+        network, index = view
+        if network == "visibility":
+            return overview(self._backend, frame, OVERVIEW)
+        if network == "precipitation":
+            return torch.stack([each[index] for each in readings.recent_tiles])
+        box = view_box(index, frame.shape[0], frame.shape[1])
+        return self._backend.view(frame, box, (VIEW, VIEW))
 
-        logits = self._classifier.judge(readings.features)[0]
-        presence, strengths = logits[0].tolist(), logits[1].sigmoid().tolist()
-        require_finite(math.isfinite(sum(presence) + sum(strengths) + sum(readings.sight)))
+    def _judge(self, readings: ViewReadings) -> Observation:
+        """Rain and snow are judged by comparing frames, as far as those can be compared."""
+        logits, strengths = self._classifier.judge(readings.features)[0].tolist()
+        thresholds = self._classifier.thresholds.tolist()
+        trust = 0.0
+        if readings.compared:
+            found = self._detector.judge(readings.tile_features)[0].tolist()
+            require_finite(math.isfinite(sum(found)))
+            trust = min(max(0.5 + found[precipitation.READABLE] / 2, 0), 1)
+            for alone, compared in (
+                (logits, found[precipitation.PRESENCE]),
+                (strengths, found[precipitation.STRENGTH]),
+                (thresholds, self._detector.thresholds.tolist()),
+            ):
+                alone[1:] = [_mixed(a, b, trust) for a, b in zip(alone[1:], compared, strict=True)]
+        require_finite(math.isfinite(sum(logits) + sum(strengths) + sum(readings.sight)))
         return Observation(
-            logits=dict(zip(KINDS, presence, strict=True)),
-            strengths=dict(zip(KINDS, strengths, strict=True)),
-            thresholds=self._thresholds,
+            logits=dict(zip(KINDS, logits, strict=True)),
+            strengths=dict(zip(KINDS, map(_sigmoid, strengths), strict=True)),
+            thresholds=dict(zip(KINDS, thresholds, strict=True)),
             sight=readings.sight,
+            compared=trust > 0.5,
         )
 
-    def _view(self, frame: Tensor, index: int) -> Tensor:
-        if index == OVERVIEW_INDEX:
-            return self._overview(frame, OVERVIEW)[None]
-        box = view_box(index, frame.shape[0], frame.shape[1])
-        return self._backend.view(frame, box, (VIEW, VIEW))[None]
 
-    def _overview(self, frame: Tensor, size: tuple[int, int]) -> Tensor:
-        """Return the whole frame at `size`. One that is too small is set beside its mirrors."""
-        height, width = frame.shape[:2]
-        if size[1] <= max(MOST_ENLARGEMENT * max(height, width), SMALLEST_TILE):
-            return self._backend.view(frame, (0, 0, height, width), size)
-        quarter = self._overview(frame, (size[0] // 2, size[1] // 2))
-        half = torch.cat([quarter, quarter.flip(1)], 1)
-        return torch.cat([half, half.flip(0)], 0)
+def _mixed(first: float, second: float, share: float) -> float:
+    """Blend two logits. Neither may outweigh the other by being very sure."""
+    if share in (0, 1):
+        return second if share else first
+    first, second = (min(max(each, -LOGIT_LIMIT), LOGIT_LIMIT) for each in (first, second))
+    return first + share * (second - first)
+
+
+def _sigmoid(logit: float) -> float:
+    return (1 + math.tanh(logit / 2)) / 2

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ros_weather_restore.networks.precipitation import FRAMES
 from ros_weather_restore.result import KINDS, UNKNOWN, Weather
 from ros_weather_restore.settings import ALLOWED_STAGES, Settings
 from ros_weather_restore.weather.clock import share_after
@@ -26,12 +27,16 @@ STAGE_ORDER = ("rain", "snow", "haze")
 
 @dataclass(frozen=True)
 class Observation:
-    """One reading. The classifier's logits, strengths and thresholds are by kind of weather."""
+    """One reading. The classifier's logits, strengths and thresholds are by kind of weather.
+
+    `compared` says that rain and snow were judged by comparing frames.
+    """
 
     logits: Mapping[str, float]
     strengths: Mapping[str, float]
     thresholds: Mapping[str, float]
     sight: Sight
+    compared: bool = False
 
 
 class Tracker:
@@ -44,14 +49,20 @@ class Tracker:
         self._firing = dict.fromkeys(KINDS, False)
         self._weights = dict.fromkeys(KINDS, 0.0)
         self._particles: str | None = None
+        self._readings = 0
         self._sight = SightTracker()
 
     def observe(
         self, seen: Observation, elapsed: float, sensitivity: float = Settings.sensitivity
     ) -> None:
         """Take in one reading, `elapsed` seconds after the last."""
-        share, lowering = share_after(elapsed), SENSITIVITY_REACH * (2 * sensitivity - 1)
+        lowering = SENSITIVITY_REACH * (2 * sensitivity - 1)
+        self._readings += 1
         for kind in KINDS:
+            share = share_after(elapsed)
+            if kind != "haze" and seen.compared and self._readings == FRAMES:
+                # The first comparison of frames replaces the guess from one frame alone.
+                share, self._firing[kind], self._particles = 1, False, None
             threshold = seen.thresholds[kind] - lowering
             # The limits always leave room to fire in full, and to stop.
             highest = max(LOGIT_LIMIT, threshold + HYSTERESIS)
@@ -65,7 +76,7 @@ class Tracker:
         self._particles = max(
             falling, key=lambda kind: self._margin(kind, kind == self._particles), default=None
         )
-        self._sight.observe(seen.sight, share)
+        self._sight.observe(seen.sight, share_after(elapsed))
 
     def _margin(self, kind: str, holding: bool) -> float:
         if holding:

@@ -1,23 +1,25 @@
 """The `cpu` backend: OpenVINO, Numba kernels where they are faster, and torch meanwhile."""
 
+import contextvars
 import os
 import warnings
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ros_weather_restore.backends.base import Box, Compiler, Runner
+from ros_weather_restore.backends.base import Box, Compiler, Runner, finished
 from ros_weather_restore.backends.cache.engines import EngineCache
 from ros_weather_restore.backends.cache.selector import EngineSelector
-from ros_weather_restore.backends.cpu.kernel_compiler import ParticleCompiler, VeilCompiler
+from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain, trait
 from ros_weather_restore.imaging.pixels import Pixels
-from ros_weather_restore.networks.base import cpu_has_bfloat16, to_bytes
-from ros_weather_restore.networks.dehazer import VeilRemover
-from ros_weather_restore.networks.particles import ParticleRemover
+from ros_weather_restore.networks.base import to_bytes
+from ros_weather_restore.networks.stream import TRACKED, Steps, StreamRemover
 
 # No stage writes to its input, so a view of a read-only message is safe.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
@@ -28,10 +30,11 @@ class CpuBackend:
 
     name = "cpu"
     device = torch.device("cpu")
+    records = False
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
         self._cache = EngineCache(may_build, parallel=len(os.sched_getaffinity(0)) // threads)
-        self._threads, self.has_spare_core = threads, threads > 1
+        self._threads, self._aside = threads, ThreadPoolExecutor(thread_name_prefix="aside")
 
     def upload(self, rgb: Pixels) -> Tensor:
         packed = rgb.flags.c_contiguous and min(rgb.strides) > 0
@@ -49,6 +52,8 @@ class CpuBackend:
         return torch.from_numpy(cv2.resize(sampled, size[::-1], interpolation=cv2.INTER_AREA))
 
     def load(self, module: nn.Module) -> Runner:
+        if isinstance(module, StreamRemover):
+            return self._load_in_steps(module)
         selector = EngineSelector(self._cache, self._compiler(module), module)
 
         def run(*inputs: Tensor) -> Tensor:
@@ -62,14 +67,34 @@ class CpuBackend:
 
         return run
 
+    def start(self, run: Runner, view: Tensor) -> "Future[Tensor]":
+        if self._threads == 1:
+            return finished(run(view))
+        return self._aside.submit(contextvars.copy_context().run, run, view)
+
+    def together(
+        self, key: Hashable, function: Callable[..., tuple[Tensor, ...]], *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
+        return function(*inputs)
+
     def close(self) -> None:
         self._cache.close()
 
+    def _load_in_steps(self, remover: StreamRemover) -> Runner:
+        """OpenVINO is slow at the passes over the frame, so each step gets its own engine."""
+        steps = Steps(*map(self.load, remover.steps))
+        align = self.load(remover.aligner)
+
+        def run(frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
+            whole = (0, 0, frame.shape[0], frame.shape[1])
+            motion = align(self.view(frame, whole, TRACKED), self.view(last, whole, TRACKED))
+            return steps.restore(frame, last, motion, weight)
+
+        return run
+
     def _compiler(self, module: nn.Module) -> Compiler:
-        if isinstance(module, VeilRemover):
-            return VeilCompiler(self._threads)
-        if isinstance(module, ParticleRemover) and module.tier == "fast" and not cpu_has_bfloat16():
-            return ParticleCompiler(self._threads)
+        if type(module) in KERNEL_COMPILERS:
+            return KERNEL_COMPILERS[type(module)](self._threads)
         # The networks that see only thumbnails are too small to share between cores.
         threads = 1 if trait(module, "fixed_size") else self._threads
         return OpenVinoCompiler(threads, trait(module, "bears_bfloat16"))

@@ -19,5 +19,3 @@ config: Any = numba.config
 config.CACHE_DIR = config.CACHE_DIR or str(cache_folder() / "numba")
 njit: Any = numba.njit
 kernel = njit(nogil=True, fastmath=True, error_model="numpy", cache=True)
-# For helpers that allocate nothing. They count no references, which threads would contend for.
-inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)

@@ -3,20 +3,23 @@
 import copy
 import functools
 import threading
+from collections.abc import Hashable
+from concurrent.futures import Future
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ros_weather_restore.backends.base import Box, Compiler, Runner
+from ros_weather_restore.backends.base import Box, Compiler, Runner, finished
 from ros_weather_restore.backends.cache.engines import EngineCache
 from ros_weather_restore.backends.cache.selector import EngineSelector
-from ros_weather_restore.backends.gpu.replay import Replay
+from ros_weather_restore.backends.gpu.replay import Function, Replay
+from ros_weather_restore.backends.gpu.together import Together
 from ros_weather_restore.backends.reference import probes, require_finite, trait, verify
 from ros_weather_restore.backends.session import current_session
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.imaging.resizing import view_of
 from ros_weather_restore.networks.base import Graph, to_bytes
 
 PROBE_SIZE = (96, 128, 3)
@@ -42,7 +45,7 @@ class GpuBackend:
     """Runs torch in float16 as CUDA graphs, and the compiler's engines once they are ready."""
 
     device = torch.device("cuda")
-    has_spare_core = False
+    records = True
 
     def __init__(self, compiler: Compiler | None = None, may_build: bool = True) -> None:
         if not torch.cuda.is_available():
@@ -68,13 +71,20 @@ class GpuBackend:
 
     def view(self, frame: Tensor, box: Box, size: tuple[int, int]) -> Tensor:
         top, left, height, width = box
-        region = frame[None, top : top + height, left : left + width].permute(0, 3, 1, 2).float()
-        sampled = F.interpolate(region, (2 * size[0], 2 * size[1]), mode="bilinear")
-        return to_bytes(F.avg_pool2d(sampled, 2)[0].permute(1, 2, 0))
+        return to_bytes(view_of(frame[top : top + height, left : left + width], size))
 
     def load(self, module: nn.Module) -> Runner:
         selector = EngineSelector(self._cache, self._compiler, module) if self._compiler else None
         return _GpuRunner(module, selector, self.device)
+
+    def start(self, run: Runner, view: Tensor) -> "Future[Tensor]":
+        return finished(run(view))  # It is only queued, and nothing waits for it until it is read.
+
+    def together(self, key: Hashable, function: Function, *inputs: Tensor) -> tuple[Tensor, ...]:
+        session = current_session()
+        if key not in session.recordings:
+            session.recordings[key] = Together()
+        return session.recordings[key](session, function, inputs)
 
     def close(self) -> None:
         self._cache.close()
@@ -103,9 +113,13 @@ class _GpuRunner:
                 if not self._verified:
                     self._verify(inputs)
             function = functools.partial(_checked, self._module, engine or self._on_gpu)
-            output, finite = self._replay(function, engine, inputs)
-            session.finite = finite.clone() if session.finite is None else session.finite & finite
-            return output.clone()
+            if session.recorded_engines is None:
+                output, finite = (each.clone() for each in self._replay(function, engine, inputs))
+            else:  # This call is part of a larger graph.
+                session.recorded_engines.append(engine)
+                output, finite = function(*inputs)
+            session.finite = finite if session.finite is None else session.finite & finite
+            return output
 
     def _verify(self, inputs: tuple[Tensor, ...]) -> None:
         examples = list(inputs)

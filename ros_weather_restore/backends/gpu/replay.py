@@ -54,10 +54,9 @@ class Replay:
 def _record(function: Function, inputs: tuple[Tensor, ...]) -> _Recording:
     fixed = [each.clone(memory_format=torch.contiguous_format) for each in inputs]
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
+    function(*fixed)  # On the default stream, in its turn: cameras share an engine's buffers.
     # The outer block restores the current stream, which a failed capture does not.
     with _capturing, torch.cuda.stream(stream):
-        function(*fixed)
         try:
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 outputs = function(*fixed)

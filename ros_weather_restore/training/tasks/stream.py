@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ros_weather_restore.imaging.alignment import BLOCK
 from ros_weather_restore.imaging.priors import luminance
-from ros_weather_restore.networks.stream import StreamRemover
+from ros_weather_restore.networks.stream import Steps, StreamRemover
 from ros_weather_restore.synthesis.draws import Draws
 from ros_weather_restore.synthesis.motion import vectors
 from ros_weather_restore.training.clips import SIZE, Clips, clips
@@ -51,7 +51,7 @@ class StreamTask(Task):
         for frame in batch.inputs[1:]:
             last, motion = as_frames(output.clamp(0, 1)), _estimated(batch.shot.flow, draw)
             with mixed_precision(dataset):
-                restored = self.module.restore(as_frames(frame), last, motion, one)
+                restored = Steps(*self.module.steps).restore(as_frames(frame), last, motion, one)
             output = restored.permute(0, 3, 1, 2) / 255
             yield output
 
