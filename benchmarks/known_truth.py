@@ -74,12 +74,12 @@ def targets_kept(
             placed.append(((look, size), box))
         restored = restorer.run_stage(kind, pasted)
         for design, box in placed:
-            if (before := _contrast(pasted, *box)) >= VISIBLE:
-                kept[design].append(_contrast(restored, *box) >= 0.9 * before)
+            if (before := contrast(pasted, *box)) >= VISIBLE:
+                kept[design].append(contrast(restored, *box) >= 0.9 * before)
     return kept
 
 
-def _contrast(picture: Pixels, top: int, left: int, height: int, width: int) -> float:
+def contrast(picture: Pixels, top: int, left: int, height: int, width: int) -> float:
     """Return the RMS colour difference between a box and the 4 pixels around it."""
     outer = picture[top - 4 : top + height + 4, left - 4 : left + width + 4].astype(float)
     inside = np.pad(np.ones((height, width), bool), 4)

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 import pytest
-from ros_weather_restore.ros.tools.scenes import clip
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.messages import preview
 from ros_weather_restore.result import Result
+from ros_weather_restore.synthesis.scenes import clip
 
 (TOWN,) = clip("clear")
 (REAL_HAZE,) = clip("haze")

@@ -115,10 +115,10 @@ def test_pretrained_weights_move_more_gently():
     optimiser.step((fresh + pretrained).sum())
     # Adam's first step is as long as its rate.
     assert fresh.tolist() == pytest.approx([-0.1] * 3)
-    assert pretrained.tolist() == pytest.approx([-0.03] * 3)
+    assert pretrained.tolist() == pytest.approx([-0.02] * 3)
 
 
-def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, tmp_path):
+def test_the_classifier_trains_on_all_sources_and_keeps_its_first_layers(photos, tmp_path):
     for folder in ("clear", *(f"real/{label}" for label in LABELS)):
         shutil.copytree(photos, tmp_path / folder)
     source, _ = dataset.datasets(*read_folder(tmp_path), torch.device("cpu"), 0)
@@ -129,7 +129,8 @@ def test_the_classifier_trains_on_all_sources_and_keeps_its_statistics(photos, t
     optimiser.rate.fill_(1e-3)
     optimiser.step(task.loss(source))
     moved = {name for name, value in task.state_dict().items() if not value.equal(before[name])}
-    assert moved == {name for name, each in task.named_parameters() if each.requires_grad}
+    assert moved >= {name for name, each in task.named_parameters() if each.requires_grad}
+    assert not [name for name in moved if "backbone.stem" in name or "blocks.0." in name]
     assert len(moved) > 80
 
 
@@ -186,7 +187,7 @@ def test_adapt_keeps_only_the_weights_that_gained(photos, tmp_path, capsys):
     words = ["--clear", str(photos), "-o", str(tmp_path), "--steps", "6", "--device", "cpu"]
     assert main(["adapt", *words]) == 0
     lines = [line for line in capsys.readouterr().out.splitlines() if " steps; " in line]
-    assert len(lines) == 4
+    assert len(lines) == 6
     for line in lines:
         before, after = line.split("; ")[1].split(",")[0].split()[1::2]
         kept = (tmp_path / f"{line.split(':')[0]}.safetensors").exists()
@@ -217,7 +218,7 @@ def test_training_stores_thresholds_that_keep_clear_photos_quiet(photos, tmp_pat
     monkeypatch.setattr("ros_weather_restore.training.tasks.classifier.CALIBRATION_ROUNDS", 3)
     _, validation = dataset.datasets(*read_folder(photos), torch.device("cpu"), 0)
     task = make_task("classifier", validation, shipped("models")).eval()
-    task.module.rescale_presence(0, 1, 30)  # Now it sees haze everywhere.
+    calibration.rescale_logit(task.module.head, 0, 1, 30)  # Now it sees haze everywhere.
     with torch.no_grad():
         torch.manual_seed(0)
         assert task.scores(validation)["false alarms"] == 1

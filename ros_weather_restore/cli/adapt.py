@@ -8,7 +8,6 @@ from ros_weather_restore.cli.options import add_settings, parser_for
 from ros_weather_restore.cli.train import add_schedule, read_schedule
 from ros_weather_restore.errors import SettingsError
 from ros_weather_restore.evaluation.detection.classes import Classes
-from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
 from ros_weather_restore.recordings.command import Faults
 from ros_weather_restore.recordings.sources import read_frames
@@ -16,17 +15,18 @@ from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.result import KINDS, LABELS
 from ros_weather_restore.settings import CameraSettings, Settings
 from ros_weather_restore.training import adaptation
+from ros_weather_restore.training.adaptation import Moment
 from ros_weather_restore.training.dataset import datasets
 from ros_weather_restore.training.loop import train
 
 RATE = 0.08
 
 
-def _mistakes(frames: dict[str, list[Pixels]], models: str) -> dict[str, int]:
+def _mistakes(frames: dict[str, list[Moment]], models: str) -> dict[str, int]:
     """Count the frames of each label that get another."""
     with closing(Restorer("off", models=models)) as restorer:
         return {
-            label: sum(restorer(frame).weather.label != label for frame in group)
+            label: sum(restorer(each.photo).weather.label != label for each in group)
             for label, group in frames.items()
         }
 
@@ -52,18 +52,20 @@ def main(argv: list[str]) -> int:
         raise SettingsError("--detector tunes only the dehazer. Adapt to rain and snow without it.")
     settings, camera = Settings.pick(vars(arguments)), CameraSettings.pick(vars(arguments))
     schedule, device = read_schedule(arguments, RATE)
-    names = ["classifier", "haze", f"rain_{settings.tier}", f"snow_{settings.tier}"]
+    removers = [f"{network}_{settings.tier}" for network in ("stream", "rain", "snow")]
+    names = ["classifier", "precipitation", "haze", *removers]
     schedule.refuse_to_overwrite(["haze"] if arguments.detector else names)
 
-    trained: dict[str, list[Pixels]] = {}
-    aside: dict[str, list[Pixels]] = {}
+    trained: dict[str, list[Moment]] = {}
+    aside: dict[str, list[Moment]] = {}
     faults = Faults()
     for label in LABELS:
         paths = getattr(arguments, label)
         for path in paths:
             most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(paths))
             frames = read_frames(path, topic=arguments.topic, camera=camera, on_error=faults)
-            first, last = adaptation.stretches((frame.rgb for frame in frames), most, str(path))
+            footage = adaptation.moments(frame.rgb for frame in frames)
+            first, last = adaptation.stretches(footage, most, str(path))
             trained.setdefault(label, []).extend(first)
             aside.setdefault(label, []).extend(last)
     for label, group in trained.items():
@@ -79,7 +81,7 @@ def main(argv: list[str]) -> int:
 
         gained = tune_dehazer(arguments.detector, classes, sides, schedule, settings.models)
     else:
-        tasks = adaptation.adaptation_tasks(names, dataset, settings.models)
+        tasks = [adaptation.adaptation_task(name, dataset, settings.models) for name in names]
         verdicts = train(tasks, dataset, validation, schedule)
         print(*verdicts, sep="\n")
         gained = any(verdict.kept for verdict in verdicts)

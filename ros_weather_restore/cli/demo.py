@@ -10,6 +10,8 @@ from ros_weather_restore.cli.options import parser_for
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.messages.topics import GAUGES
 
+FILM_FRAME_MS = 66  # Half speed, so that the eye can follow.
+
 
 def main(argv: list[str]) -> int:
     """Print a line for each scene, and save the pictures side by side."""
@@ -34,10 +36,17 @@ def main(argv: list[str]) -> int:
                 f"{scene.restored_hz:5.1f} Hz {scene.latency_ms:5.1f} ms",
                 flush=True,
             )
-            after = _titled(scene.after, f"removed: {applied}")
-            rows.append(np.hstack([_titled(scene.before, f"camera: {title}"), after]))
-    Image.fromarray(np.vstack(rows)).save(picture)
-    print(f"Backend: {status['backend']}. Saved {picture}")
+            rows.append(
+                [
+                    np.hstack([_titled(a, f"camera: {title}"), _titled(b, f"removed: {applied}")])
+                    for a, b in scene.pairs
+                ]
+            )
+    first, *others = (Image.fromarray(np.vstack(each)) for each in zip(*rows, strict=False))
+    first.save(picture)
+    film = picture.with_suffix(".webp")
+    first.save(film, save_all=True, append_images=others, duration=FILM_FRAME_MS, quality=70)
+    print(f"Backend: {status['backend']}. Saved {picture}, and in motion {film}")
     return 0
 
 

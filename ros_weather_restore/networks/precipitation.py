@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from ros_weather_restore.imaging.alignment import MeshFlow, sample
 from ros_weather_restore.imaging.priors import luminance
+from ros_weather_restore.imaging.tone import low_band
 from ros_weather_restore.networks.base import Graph, Residual
 from ros_weather_restore.networks.stream import compressed
 
@@ -47,14 +48,17 @@ class TileEncoder(Graph):
         """Return the middle frame, and how it differs from its aligned neighbours."""
         grey = luminance(tiles.flatten(0, 1).permute(0, 3, 1, 2).float())
         first, middle, last = grey.reshape(-1, FRAMES, TILE, TILE).split(1, 1)
-        neighbours = torch.cat([first, last])
-        flow = self.flow(neighbours, torch.cat([middle, middle]))
+        neighbours, middles = torch.cat([first, last]), torch.cat([middle, middle])
+        flow = self.flow(neighbours, middles)
         aligned = sample(neighbours, F.interpolate(flow, (TILE, TILE), mode="bilinear"))
+        # The exposure may have changed.
+        aligned = aligned + (middles - aligned).mean((2, 3), keepdim=True)
         before, after = aligned.chunk(2)
-        # Noise and misalignment give both of these alike, and particles only the first.
-        bright = (middle - torch.maximum(before, after)).relu()
-        dark = (torch.minimum(before, after) - middle).relu()
-        changes = [middle - before, middle - after, 4 * bright, 4 * dark]
+        # What no pixel nearby explains. Noise and parallax give both alike, particles the first.
+        bright = (middle - F.max_pool2d(torch.maximum(before, after), 3, 1, 1)).relu()
+        dark = (-middle - F.max_pool2d(-torch.minimum(before, after), 3, 1, 1)).relu()
+        # Blurring hides that aligning has softened the neighbours.
+        changes = [*(2 * low_band(middles - aligned)).chunk(2), 6 * bright, 6 * dark]
         return torch.cat([middle / 64 - 2, *map(compressed, changes)], 1)
 
     def encode(self, cues: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ def film(photo: Tensor, size: Size, frames: int, speed: Tensor) -> Shot:
     flutter = draw.log_uniform(0.15, 1.6) * draw.chance(0.45)
     # A camera that skips pixels makes fine texture shimmer.
     stride = torch.where(draw.chance(0.2), draw.uniform(0, 0.8), 0)
+    phase = draw.uniform(0, 1, 2) * (speed > 0)  # Or one frame would be sharper than the rest.
     exposure = draw.log_uniform(0.003, 0.05) * draw.chance(0.3)
     front, passing = _foreground(photo, draw), draw.normal(1, 2) * draw.log_uniform(0.5, 16)
     targets = [_Target(draw, size) for _ in range(TARGETS)]
@@ -57,7 +58,7 @@ def film(photo: Tensor, size: Size, frames: int, speed: Tensor) -> Shot:
     for index in range(frames):
         time = index - frames // 2
         own = region * (time * drift + flutter * vectors(draw, size, 16))
-        shift = (1 + stride) * (time * flow + own) + stride * place
+        shift = (1 + stride) * (time * flow + own) + stride * place + phase
         frame = window(photo, shift, size, "bicubic")
         near = window(front, time * (flow + passing), size)
         frame, mask = torch.lerp(frame, near[:, :3], near[:, 3:]), torch.zeros_like(region)

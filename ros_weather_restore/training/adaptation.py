@@ -1,6 +1,7 @@
 """Fine-tuning on one camera's footage."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,12 +9,15 @@ from torch import Tensor
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks import weights
+from ros_weather_restore.recordings.thinning import thin
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.training.dataset import Dataset
-from ros_weather_restore.training.photos import Photos, bounded
+from ros_weather_restore.training.photos import Item, Photos, bounded
 from ros_weather_restore.training.tasks import make_task
 from ros_weather_restore.training.tasks.base import Task
 from ros_weather_restore.training.tasks.classifier import CALIBRATION_ROUNDS, ClassifierTask
+from ros_weather_restore.training.tasks.precipitation import PrecipitationTask
+from ros_weather_restore.weather.views import TileHistory
 
 MOST_FRAMES = 300
 FEWEST_FRAMES = 10
@@ -27,24 +31,41 @@ FEW_FALSE_ALARMS = 0.05
 MOST_RISE = 1.0
 
 
-def stretches(frames: Iterable[Pixels], most: int, name: str) -> tuple[list[Pixels], list[Pixels]]:
+class Moment(NamedTuple):
+    """One frame of footage, and its tiles with those of the two frames before, as nine channels."""
+
+    photo: Pixels
+    triples: list[Pixels]
+
+
+def moments(frames: Iterable[Pixels]) -> Iterator[Moment]:
+    """Yield what training keeps of each frame."""
+    history = TileHistory()
+    for rgb in frames:
+        history.add(torch.tensor(rgb))
+        triples = torch.cat(list(history.frames), 3).numpy() if history.full else []
+        yield Moment(bounded(rgb), list(triples))
+
+
+def stretches(frames: Iterable[Item], most: int, name: str) -> tuple[list[Item], list[Item]]:
     """Thin a recording evenly as it streams; return the part to train on and the part aside."""
-    kept: list[Pixels] = []
-    stride = 1
-    for index, frame in enumerate(frames):
-        if index % stride == 0:
-            kept.append(bounded(frame))
-        if len(kept) > most:
-            kept, stride = kept[::2], 2 * stride
+    kept = thin(frames, most)
     if len(kept) < FEWEST_FRAMES:
         raise DataError(f"{name} has {len(kept)} frames, and adapting needs {FEWEST_FRAMES}.")
     return kept[: int(TRAINED_SHARE * len(kept))], kept[-int(ASIDE_SHARE * len(kept)) :]
 
 
-def as_photos(frames: Mapping[str, list[Pixels]]) -> Photos:
-    """Return frames by their label as a training folder's photos."""
-    real = {kind: frames[kind] for kind in KINDS if kind in frames}
-    return Photos(frames["clear"], real=dict(real))
+def as_photos(footage: Mapping[str, list[Moment]]) -> Photos:
+    """Return footage by its label as a training folder's photos."""
+    photos = {label: [each.photo for each in group] for label, group in footage.items()}
+    triples = {
+        label: [t for each in group for t in each.triples] for label, group in footage.items()
+    }
+    return Photos(
+        photos["clear"],
+        real={kind: photos[kind] for kind in KINDS if kind in photos},
+        triples={label: found for label, found in triples.items() if found},
+    )
 
 
 class HeadTask(ClassifierTask):
@@ -80,11 +101,24 @@ class HeadTask(ClassifierTask):
         return super().improved(before, after) and after["false alarms"] <= allowed
 
 
-def adaptation_tasks(names: Iterable[str], dataset: Dataset, models: str) -> list[Task]:
-    """Return tasks that start from the weights in use."""
-    return [
-        HeadTask(models, dataset.device)
-        if name == "classifier"
-        else make_task(name, dataset, weights.locate(name, models).parent)
-        for name in names
-    ]
+class OwnPrecipitationTask(PrecipitationTask):
+    """Teaches the detector this camera's footage, beside the synthetic clips that it knows."""
+
+    rate = 5e-3
+    from_scratch = False
+
+    def __init__(self, models: str) -> None:
+        super().__init__()
+        weights.load(self.module, self.name, models).requires_grad_(True)
+
+    def calibrate(self, validation: Dataset, batches: int) -> None:
+        """Keep the scale, which one camera's few scenes cannot judge."""
+
+
+def adaptation_task(name: str, dataset: Dataset, models: str) -> Task:
+    """Return a task that starts from the weights in use."""
+    if name == "classifier":
+        return HeadTask(models, dataset.device)
+    if name == "precipitation":
+        return OwnPrecipitationTask(models)
+    return make_task(name, dataset, weights.locate(name, models).parent)

@@ -4,7 +4,6 @@ On a stream, each frame renews only some of the views.
 """
 
 import math
-from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -15,12 +14,12 @@ from ros_weather_restore.backends.base import Backend, Runner
 from ros_weather_restore.backends.reference import require_finite
 from ros_weather_restore.networks import precipitation
 from ros_weather_restore.networks.classifier import CROPS, FEATURES, VIEW, Classifier
-from ros_weather_restore.networks.precipitation import FRAMES, TILE_FEATURES, TILES
+from ros_weather_restore.networks.precipitation import TILE_FEATURES, TILES
 from ros_weather_restore.networks.visibility import OVERVIEW, VisibilityEstimator
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.weather.sight import Sight
 from ros_weather_restore.weather.tracker import LOGIT_LIMIT, Observation
-from ros_weather_restore.weather.views import overview, tiles, view_box
+from ros_weather_restore.weather.views import TileHistory, overview, view_box
 
 View = tuple[str, int]
 """Its network, and which of that network's views it is."""
@@ -42,32 +41,16 @@ class ViewReadings:
     features: Tensor = field(default_factory=lambda: torch.zeros(1, 1 + CROPS, 2, FEATURES))
     sight: Sight = field(default_factory=lambda: Sight(0, 0, 0, 0))
     tile_features: Tensor = field(default_factory=lambda: torch.zeros(1, TILES, TILE_FEATURES))
-    recent_tiles: deque[Tensor] = field(default_factory=lambda: deque(maxlen=FRAMES))
-    size: tuple[int, ...] = ()
+    tiles: TileHistory = field(default_factory=TileHistory)
     turn: int = 0
     awaited: dict[View, "Future[Tensor]"] = field(default_factory=dict)
-
-    @property
-    def compared(self) -> bool:
-        """Whether there have been enough frames to compare."""
-        return len(self.recent_tiles) == FRAMES
-
-    def take_tiles(self, frame: Tensor) -> bool:
-        """Keep the frame's tiles, and return whether they are the first that can be compared."""
-        if frame.shape != self.size:
-            self.size = frame.shape
-            self.recent_tiles.clear()
-        before = self.compared
-        if (found := tiles(frame)) is not None:
-            self.recent_tiles.append(found)
-        return self.compared and not before
 
     def take_turns(self, elapsed: float) -> list[View]:
         """Return as many views as `elapsed` seconds call for; infinity calls for all."""
         count = math.ceil(len(TURNS) * min(1, elapsed / REFRESH_SECONDS))
         views = [TURNS[(self.turn + step) % len(TURNS)] for step in range(count)]
         self.turn = (self.turn + count) % len(TURNS)
-        return [view for view in views if self.compared or view not in TILE_VIEWS]
+        return [view for view in views if self.tiles.full or view not in TILE_VIEWS]
 
     def collect(self) -> None:
         """Keep the outputs of the views that were being read."""
@@ -101,9 +84,10 @@ class Observer:
 
     def observe(self, frame: Tensor, readings: ViewReadings, elapsed: float) -> Observation:
         """Renew the views that are due, and judge them all."""
-        first_comparison = readings.take_tiles(frame)
+        was_full = readings.tiles.full
+        readings.tiles.add(frame)
         due = readings.take_turns(elapsed)
-        if first_comparison:
+        if readings.tiles.full and not was_full:
             due = list(dict.fromkeys(due + TILE_VIEWS))
         inputs = {view: self._cut(frame, readings, view)[None] for view in due}
         readings.collect()
@@ -118,7 +102,7 @@ class Observer:
         if network == "visibility":
             return overview(self._backend, frame, OVERVIEW)
         if network == "precipitation":
-            return torch.stack([each[index] for each in readings.recent_tiles])
+            return torch.stack([each[index] for each in readings.tiles.frames])
         box = view_box(index, frame.shape[0], frame.shape[1])
         return self._backend.view(frame, box, (VIEW, VIEW))
 
@@ -127,7 +111,7 @@ class Observer:
         logits, strengths = self._classifier.judge(readings.features)[0].tolist()
         thresholds = self._classifier.thresholds.tolist()
         trust = 0.0
-        if readings.compared:
+        if readings.tiles.full:
             found = self._detector.judge(readings.tile_features)[0].tolist()
             require_finite(math.isfinite(sum(found)))
             trust = min(max(0.5 + found[precipitation.READABLE] / 2, 0), 1)

@@ -1,11 +1,13 @@
 """The parts of a frame that the weather networks look at."""
 
+from collections import deque
+
 import torch
 from torch import Tensor
 
 from ros_weather_restore.backends.base import Backend, Box
 from ros_weather_restore.networks.classifier import CROP_SHARE
-from ros_weather_restore.networks.precipitation import TILE
+from ros_weather_restore.networks.precipitation import FRAMES, TILE
 
 # A frame that is enlarged further than this would look out of focus.
 MOST_ENLARGEMENT = 1.3
@@ -37,17 +39,29 @@ def overview(backend: Backend, frame: Tensor, size: tuple[int, int]) -> Tensor:
     return torch.cat([half, half.flip(0)], 0)
 
 
-def tile_stride(height: int, width: int) -> int:
-    """Return how many pixels a tile steps over. Averaging them would wipe out thin streaks."""
-    return max(1, round(min(height, width) / TILED_SIDE))
+class TileHistory:
+    """Copies of the tiles of a stream's last frames, each (TILES, TILE, TILE, 3)."""
 
+    def __init__(self) -> None:
+        self.frames: deque[Tensor] = deque(maxlen=FRAMES)
+        self._size: tuple[int, ...] = ()
 
-def tiles(frame: Tensor) -> Tensor | None:
-    """Return a copy of the frame's tiles, (TILES, TILE, TILE, 3), unless it is smaller than one."""
-    stride = tile_stride(frame.shape[0], frame.shape[1])
-    thinned = frame[::stride, ::stride]
-    rows, columns = thinned.shape[0] - TILE, thinned.shape[1] - TILE
-    if min(rows, columns) < 0:
-        return None
-    corners = [(round(down * rows), round(right * columns)) for down, right in TILE_PLACES]
-    return torch.stack([thinned[top : top + TILE, left : left + TILE] for top, left in corners])
+    @property
+    def full(self) -> bool:
+        """Whether there are enough frames to compare. Frames smaller than a tile never are."""
+        return len(self.frames) == FRAMES
+
+    def add(self, frame: Tensor) -> None:
+        """Keep this frame's tiles. A new size starts afresh."""
+        if frame.shape != self._size:
+            self._size = frame.shape
+            self.frames.clear()
+        # A large frame is thinned, since averaging would wipe out thin streaks.
+        stride = max(1, round(min(frame.shape[:2]) / TILED_SIDE))
+        thinned = frame[::stride, ::stride]
+        rows, columns = thinned.shape[0] - TILE, thinned.shape[1] - TILE
+        if min(rows, columns) >= 0:
+            corners = [(round(y * rows), round(x * columns)) for y, x in TILE_PLACES]
+            self.frames.append(
+                torch.stack([thinned[y : y + TILE, x : x + TILE] for y, x in corners])
+            )
