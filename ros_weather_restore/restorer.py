@@ -82,7 +82,7 @@ class Restorer:
         return dict(self._lease.networks.weight_hashes)
 
     def update(self, **changes: Any) -> None:
-        """Change `weather`, `tier`, `strength`, `sensitivity` or `bypass`, from the next frame."""
+        """Change live settings, such as `weather` or `strength`, from the next frame on."""
         settings = self.settings.changed(**changes)
         for each in Settings.options():
             if not each.live and getattr(settings, each.name) != getattr(self.settings, each.name):
@@ -104,7 +104,7 @@ class Restorer:
                 for _ in range(FRAMES):
                     networks.observer.observe(frame, readings, math.inf)
             for kind in ALLOWED_STAGES[self.settings.weather]:
-                stage = networks.stage(kind, self.settings.tier)
+                stage = networks.stage(kind, self.settings)
                 with _step(kind, {}):
                     # A stream's later frames may need engines that its first does not.
                     _, state = stage.run(frame, None, math.inf, 1.0)
@@ -117,7 +117,7 @@ class Restorer:
         """Run one stage alone and in full, whatever the weather: with `stamp`, on a stream."""
         _check(rgb)
         networks = self._networks()
-        backend, stage = networks.backend, networks.stage(kind, self.settings.tier)
+        backend, stage = networks.backend, networks.stage(kind, self.settings)
         stream, elapsed, wait = self._stream_at(stamp)
         with self._session.frame(wait), _step(kind, {}):
             frame, state = stage.run(backend.upload(rgb), stream.stages.get(stage), elapsed, 1.0)
@@ -163,7 +163,7 @@ class Restorer:
             stages = {}
 
         frame = self._restore(networks, frame, stream, stages, elapsed, times)
-        dehazer = networks.stage("haze", settings.tier)
+        dehazer = networks.stage("haze", settings)
         estimated = (
             dehazer.transmission(stream.stages[dehazer]) if dehazer in stream.stages else None
         )
@@ -210,7 +210,7 @@ class Restorer:
         times: dict[str, float],
     ) -> Tensor:
         """Run the stages that have a weight, and keep their states."""
-        stages = {kind: networks.stage(kind, self.settings.tier) for kind in weights}
+        stages = {kind: networks.stage(kind, self.settings) for kind in weights}
         previous, stream.stages = stream.stages, {}
         if networks.backend.records and can_record(stages.values(), previous):
             times |= dict.fromkeys(stages, 0.0)  # The first of them is given the time of all.

@@ -127,6 +127,12 @@ class Settings(Declaration):
     strength: float = option(
         1.0, "the blend from the input (0) to the restored picture (1)", limits=(0, 1), live=True
     )
+    contrast: float = option(
+        0.5,
+        "how much local tone the dehazer adds for detectors; 0 is the most faithful",
+        limits=(0, 1),
+        live=True,
+    )
     sensitivity: float = option(
         0.5,
         "toward 1 the classifier misses less weather, and toward 0 it gives fewer false alarms",

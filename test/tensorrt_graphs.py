@@ -20,8 +20,11 @@ from ros_weather_restore.networks.dehazer import (
     VeilRemover,
     VeilSmoother,
 )
+from ros_weather_restore.networks.local_tone import LocalTone
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
+from ros_weather_restore.networks.precipitation import FRAMES, TILE, PrecipitationDetector
 from ros_weather_restore.networks.published import NETWORKS
+from ros_weather_restore.networks.stream import StreamRemover
 from ros_weather_restore.networks.veil_maps import THUMBNAIL
 from ros_weather_restore.networks.visibility import OVERVIEW, VisibilityEstimator
 from ros_weather_restore.networks.weights import load
@@ -30,7 +33,9 @@ from ros_weather_restore.stages.methods.network import FrameNetwork
 from ros_weather_restore.synthesis import add_weather
 
 PARTICLES = [f"{kind}_{tier}" for kind in ("rain", "snow") for tier in TIERS]
-OURS = ["encoder", "visibility", "estimator", "ddap", "smoother", "veil", *PARTICLES]
+STREAMS = [f"stream_{tier}" for tier in TIERS]
+OURS = ["encoder", "visibility", "estimator", "ddap", "smoother", "tone", "veil"]
+OURS += ["precipitation", *PARTICLES, *STREAMS]
 SHIPPED = [*OURS, *NETWORKS]
 REAL = ["haze", "rain", "snow", "clear"]
 FLAT = {"black": 0, "white": 255}
@@ -56,6 +61,12 @@ def graph(name, rgb):
         return FrameNetwork(load(NETWORKS[name](), name)), [frame, weight]
     if name in PARTICLES:
         return load(ParticleRemover(name.partition("_")[2]), name), [frame, weight]
+    moved = [frame.roll(step, 1) for step in range(FRAMES)]
+    if name in STREAMS:
+        return load(StreamRemover(name.partition("_")[2]), name), [frame, moved[2], weight]
+    if name == "precipitation":
+        tiles = torch.stack([each.repeat(2, 2, 1)[:TILE, :TILE] for each in moved])
+        return load(PrecipitationDetector(), name).encoder, [tiles[None]]
     if name == "encoder":
         return load(Classifier(), "classifier").encoder, [view((VIEW, VIEW))]
     if name == "visibility":
@@ -66,7 +77,8 @@ def graph(name, rgb):
         "estimator": (estimator, [thumbnail]),
         "ddap": (PriorEstimator(), [thumbnail]),
         "smoother": (VeilSmoother(), [maps.flip(3), maps, weight / 4]),
-        "veil": (VeilRemover(), [frame, maps, weight]),
+        "veil": (VeilRemover(), [frame, maps, LocalTone()(maps, weight), weight]),
+        "tone": (LocalTone(), [maps, weight]),
     }[name]
 
 

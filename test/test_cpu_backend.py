@@ -66,9 +66,10 @@ def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
         frame = torch.randint(256, (height, width, 3), dtype=torch.uint8)
         maps, weight = torch.rand(1, MAP_CHANNELS, *THUMBNAIL), torch.rand(1)
         VeilMaps(maps).tone[:] = 0.5 + 2 * torch.rand(3, 1, 1)
-        expected = run_plain(dehazer.VeilRemover(), frame, maps, weight).int()
+        curves = torch.cat([0.02 + 0.96 * maps[:, :1], 1 + 3 * torch.rand(1, 1, *THUMBNAIL)], 1)
+        expected = run_plain(dehazer.VeilRemover(), frame, maps, curves, weight).int()
         for kernel in kernels:
-            difference = (kernel(frame, maps, weight) - expected).abs()
+            difference = (kernel(frame, maps, curves, weight) - expected).abs()
             assert difference.max() <= 1
             assert difference.sum() <= 1 + 0.01 * frame.numel()
 

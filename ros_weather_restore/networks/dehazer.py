@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from ros_weather_restore.imaging import priors
 from ros_weather_restore.imaging.tone import low_band, tone_curve
 from ros_weather_restore.networks.base import Graph, UNet, zeroed
+from ros_weather_restore.networks.local_tone import apply_curves, restored_guide
 from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 
 # The detail band is amplified as if t were at least this, which keeps sky noise down.
@@ -130,9 +131,7 @@ class VeilSmoother(Graph):
 
 def _brightening(guide: Tensor, applied: Tensor, airlight: Tensor, tone: Tensor) -> Tensor:
     """Return by how much such maps change their own thumbnail's mean luminance, (N, 1, 1, 1)."""
-    lifted = priors.remove_veil(guide, applied, priors.luminance(airlight))
-    gain = priors.luminance(tone[:, :, :1, :1])
-    return (tone_curve(lifted.clamp(0, 1), gain) - guide).mean((2, 3), keepdim=True)
+    return (restored_guide(guide, applied, airlight, tone) - guide).mean((2, 3), keepdim=True)
 
 
 def lift_veil(hazy: Tensor, maps: VeilMaps) -> Tensor:
@@ -152,13 +151,13 @@ def expose(lifted: Tensor, maps: VeilMaps) -> Tensor:
 
 
 class VeilRemover(Graph):
-    """The one pass over the full frame. backends/veil_kernel.py is its twin for the CPU."""
+    """The one pass over the full frame. backends/cpu/veil_kernel.py is its twin."""
 
     any_size = returns_frame = True
 
-    def forward(self, frame: Tensor, maps: Tensor, weight: Tensor) -> Tensor:
-        """Restore (H, W, 3) in 0..255 with maps (1, 10, *THUMBNAIL), by `weight` (1,)."""
+    def forward(self, frame: Tensor, maps: Tensor, curves: Tensor, weight: Tensor) -> Tensor:
+        """Restore (H, W, 3) in 0..255 with veil maps and local tone curves, by `weight` (1,)."""
         hazy = frame.permute(2, 0, 1).unsqueeze(0).contiguous().float() / 255
         named = VeilMaps(maps)
-        clear = expose(lift_veil(hazy, named), named)
+        clear = apply_curves(expose(lift_veil(hazy, named), named), curves)
         return (255 * (hazy + weight * (clear - hazy))).squeeze(0).permute(1, 2, 0)

@@ -1,5 +1,7 @@
 """The observer and the stages, loaded on one backend."""
 
+import dataclasses
+
 from ros_weather_restore.backends.base import Backend, Runner
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
@@ -34,9 +36,12 @@ class NetworkSet:
             kind: self._tiers(kind, getattr(settings, f"{kind}_method")) for kind in KINDS
         }
 
-    def stage(self, kind: str, tier: str) -> Stage:
-        """Return the stage for a kind of weather."""
-        return self._stages[kind][tier]
+    def stage(self, kind: str, settings: Settings) -> Stage:
+        """Return the stage for a kind of weather, under a stream's live settings."""
+        stage = self._stages[kind][settings.tier]
+        if isinstance(stage, Dehazer) and settings.haze_method.lower() == "default":
+            return dataclasses.replace(stage, contrast=settings.contrast)
+        return stage
 
     def _load(self, module: weights.Module, name: str) -> weights.Module:
         weights.load(module, name, self._models)
@@ -49,7 +54,9 @@ class NetworkSet:
 
             return dict.fromkeys(TIERS, methods.build(kind, method, self.backend, self._models))
         if kind == "haze":
-            return dict.fromkeys(TIERS, Dehazer(self._load(VeilEstimator(), kind), self.backend))
+            return dict.fromkeys(
+                TIERS, Dehazer.load(self._load(VeilEstimator(), kind), self.backend)
+            )
         return {tier: self._particles(kind, tier) for tier in TIERS}
 
     def _particles(self, kind: str, tier: str) -> Stage:

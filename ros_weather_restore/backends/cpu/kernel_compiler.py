@@ -53,15 +53,16 @@ class VeilCompiler(KernelCompiler):
 
         threads = RowThreads(self.threads)
 
-        def run(frame: Tensor, maps: Tensor, weight: Tensor) -> Tensor:
+        def run(frame: Tensor, maps: Tensor, curves: Tensor, weight: Tensor) -> Tensor:
             rows = _rows(frame)
             output = np.empty_like(rows)
-            arguments = (rows, np.ascontiguousarray(maps.numpy()[0]), weight.item(), output)
+            small = (np.ascontiguousarray(each.numpy()[0]) for each in (maps, curves))
+            arguments = (rows, *small, weight.item(), output)
             threads.run(remove_veil_rows, len(rows), rows.size, *arguments)
             return torch.from_numpy(output).reshape(frame.shape)
 
         maps = torch.ones(1, MAP_CHANNELS, *THUMBNAIL)
-        run(torch.zeros(1, 1, 3, dtype=torch.uint8), maps, torch.ones(1))
+        run(_BLANK, maps, maps[:, :2] / 2, torch.ones(1))
         return run
 
 

@@ -9,20 +9,25 @@ from ros_weather_restore.imaging.priors import TRANSMISSION_FLOOR
 from ros_weather_restore.networks.dehazer import DETAIL_FLOOR
 from ros_weather_restore.networks.veil_maps import AIRLIGHT, APPLIED, GUIDE, SLOPE, TONE
 
+# The slope and intercept of t, the three of A, and the local curve's pivot and slope.
+WIDE = 7
+
 
 @kernel
 def _widen(
-    maps: Floats, row: int, left: NDArray[np.uint32], fraction: Floats, wide: Floats
+    maps: Floats, curves: Floats, row: int, left: NDArray[np.uint32], fraction: Floats, wide: Floats
 ) -> None:
-    """Stretch one row of the maps to the frame's width: slope, intercept, and A in grey levels."""
-    narrow = np.empty((5, maps.shape[2] + 1), f32)
+    """Stretch one row of the maps to the frame's width, in the order of WIDE."""
+    narrow = np.empty((WIDE, maps.shape[2] + 1), f32)
     for x in range(narrow.shape[1]):
-        cell = maps[:, row, min(x, maps.shape[2] - 1)]
+        column = min(x, maps.shape[2] - 1)
+        cell = maps[:, row, column]
+        narrow[5, x], narrow[6, x] = f32(255) * curves[0, row, column], curves[1, row, column]
         narrow[0, x] = cell[SLOPE] / f32(4 * 255)
         narrow[1, x] = cell[APPLIED] - cell[SLOPE] * cell[GUIDE]
         for c in range(3):
             narrow[2 + c, x] = f32(255) * cell[AIRLIGHT + c]
-    for c in range(5):
+    for c in range(WIDE):
         source, following, target = narrow[c], narrow[c, 1:], wide[c]
         for x in range(len(left)):
             target[x] = source[left[x]] + fraction[x] * (following[left[x]] - source[left[x]])
@@ -62,17 +67,35 @@ def _restore(
     gain: Floats,
     upper: Floats,
     lower: Floats,
-    numbers: tuple[np.float32, np.float32, np.float32],
-    restored: Pixels,
+    numbers: tuple[np.float32, np.float32],
+    clear: Floats,
 ) -> None:
-    down, tone, weight = numbers
+    down, tone = numbers
     bend = (tone - f32(1)) / f32(255)
-    for x in range(len(restored)):
+    for x in range(len(clear)):
         airlight = upper[x] + down * (lower[x] - upper[x])
         detail = (hazy[x] - low[x]) * min(gain[x], f32(1 / DETAIL_FLOOR))
         lifted = max(min((low[x] - airlight) * gain[x] + airlight + detail, f32(255)), f32(0))
-        clear = lifted * tone / (f32(1) + bend * lifted)
-        restored[x] = np.int32(hazy[x] + weight * (clear - hazy[x]) + f32(0.5))
+        clear[x] = lifted * tone / (f32(1) + bend * lifted)
+
+
+@kernel
+def _local_tone(
+    clear: Floats, upper: Floats, lower: Floats, down: np.float32, lift: Floats
+) -> None:
+    for x in range(len(lift)):
+        pivot = upper[5, x] + down * (lower[5, x] - upper[5, x])
+        slope = upper[6, x] + down * (lower[6, x] - upper[6, x])
+        offset = (clear[0, x] + f32(2) * clear[1, x] + clear[2, x]) * f32(0.25) - pivot
+        room = f32(255) - pivot if offset > 0 else pivot
+        lift[x] = slope * offset * room / (room + (slope - f32(1)) * abs(offset)) - offset
+
+
+@kernel
+def _blend(hazy: Floats, clear: Floats, lift: Floats, weight: np.float32, restored: Pixels) -> None:
+    for x in range(len(restored)):
+        toned = max(min(clear[x] + lift[x], f32(255)), f32(0))
+        restored[x] = np.int32(hazy[x] + weight * (toned - hazy[x]) + f32(0.5))
 
 
 @kernel
@@ -84,15 +107,16 @@ def _join(planes: Pixels, row: Pixels) -> None:
 
 @kernel
 def remove_veil_rows(
-    frame: Pixels, maps: Floats, weight: float, output: Pixels, first: int, end: int
+    frame: Pixels, maps: Floats, curves: Floats, weight: float, output: Pixels, first: int, end: int
 ) -> None:
-    """Restore rows `first` to `end`. Frames are (H, 3 W) uint8, and maps (10, h, w)."""
+    """Restore rows `first` to `end`. Frames are (H, 3 W) uint8, maps (10, h, w), curves (2, h, w)."""
     height, width = frame.shape[0], frame.shape[1] // 3
     across = np.maximum((np.arange(width) + 0.5) * maps.shape[2] / width - 0.5, 0)
     left = across.astype(np.uint32)
     fraction = (across - left).astype(f32)
-    rows, wide = np.empty((3, 3, width + 2), f32), np.empty((2, 5, width), f32)
+    rows, wide = np.empty((3, 3, width + 2), f32), np.empty((2, WIDE, width), f32)
     column, low, gain = np.empty(width + 2, f32), np.empty((3, width), f32), np.empty(width, f32)
+    clear, lift = np.empty((3, width), f32), np.empty(width, f32)
     restored = np.empty((3, width), np.uint8)
     _split(frame[max(first - 1, 0)], rows[(first - 1) % 3])
     _split(frame[first], rows[first % 3])
@@ -102,14 +126,17 @@ def remove_veil_rows(
         position = max((y + 0.5) * maps.shape[1] / height - 0.5, 0)
         top = int(position)
         for row in range(max(top, widened + 1), top + 2):
-            _widen(maps, min(row, maps.shape[1] - 1), left, fraction, wide[row % 2])
+            _widen(maps, curves, min(row, maps.shape[1] - 1), left, fraction, wide[row % 2])
         widened = top + 1
         upper, lower, down = wide[top % 2], wide[(top + 1) % 2], f32(position - top)
         for c in range(3):
             _blur(rows[(y - 1) % 3, c], rows[y % 3, c], rows[(y + 1) % 3, c], column, low[c])
         _gains(low, upper, lower, down, gain)
         for c in range(3):
-            numbers = (down, maps[TONE + c, 0, 0], f32(weight))
+            numbers = (down, maps[TONE + c, 0, 0])
             hazy = rows[y % 3, c, 1:]
-            _restore(hazy, low[c], gain, upper[2 + c], lower[2 + c], numbers, restored[c])
+            _restore(hazy, low[c], gain, upper[2 + c], lower[2 + c], numbers, clear[c])
+        _local_tone(clear, upper, lower, down, lift)
+        for c in range(3):
+            _blend(rows[y % 3, c, 1:], clear[c], lift, f32(weight), restored[c])
         _join(restored, output[y])

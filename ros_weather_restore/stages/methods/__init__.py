@@ -54,7 +54,7 @@ def build(kind: str, name: str, backend: Backend, models: str = "") -> Stage:
         return exported_stage(Path(name).expanduser(), backend)
     check_name(kind, name)
     if method == "ddap":
-        return Dehazer(PriorEstimator(), backend)
+        return Dehazer.load(PriorEstimator(), backend)
     if method in CLASSICAL:
         return CLASSICAL[method]
     network = weights.load(NETWORKS[method](), method, models)
