@@ -43,8 +43,8 @@ def moments(frames: Iterable[Pixels]) -> Iterator[Moment]:
     history = TileHistory()
     for rgb in frames:
         history.add(torch.tensor(rgb))
-        triples = torch.cat(list(history.frames), 3).numpy() if history.full else []
-        yield Moment(bounded(rgb), list(triples))
+        triples = list(torch.cat(list(history.frames), 3).numpy()) if history.full else []
+        yield Moment(bounded(rgb), triples)
 
 
 def stretches(frames: Iterable[Item], most: int, name: str) -> tuple[list[Item], list[Item]]:

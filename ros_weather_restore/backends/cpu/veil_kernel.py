@@ -109,7 +109,7 @@ def _join(planes: Pixels, row: Pixels) -> None:
 def remove_veil_rows(
     frame: Pixels, maps: Floats, curves: Floats, weight: float, output: Pixels, first: int, end: int
 ) -> None:
-    """Restore rows `first` to `end`. Frames are (H, 3 W) uint8, maps (10, h, w), curves (2, h, w)."""
+    """Restore rows `first` to `end`. Frames are (H, 3 W); `maps` and `curves` are (C, h, w)."""
     height, width = frame.shape[0], frame.shape[1] // 3
     across = np.maximum((np.arange(width) + 0.5) * maps.shape[2] / width - 0.5, 0)
     left = across.astype(np.uint32)

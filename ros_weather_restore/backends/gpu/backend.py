@@ -23,6 +23,8 @@ from ros_weather_restore.imaging.resizing import view_of
 from ros_weather_restore.networks.base import Graph, to_bytes
 
 PROBE_SIZE = (96, 128, 3)
+# Each set of stages has buffers of its own, so a stream keeps only the few that it used last.
+SETS_KEPT = 4
 
 
 def for_gpu(module: nn.Module) -> nn.Module:
@@ -82,9 +84,10 @@ class GpuBackend:
 
     def together(self, key: Hashable, function: Function, *inputs: Tensor) -> tuple[Tensor, ...]:
         session = current_session()
-        if key not in session.recordings:
-            session.recordings[key] = Together()
-        return session.recordings[key](session, function, inputs)
+        together = session.recordings[key] = session.recordings.pop(key, None) or Together()
+        if len(session.recordings) > SETS_KEPT:
+            del session.recordings[next(iter(session.recordings))]
+        return together(session, function, inputs)
 
     def close(self) -> None:
         self._cache.close()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.synthesis import add_weather
-from ros_weather_restore.synthesis.scenes import clip
+from ros_weather_restore.synthesis.scenes import clip, in_weather, swaying
 
 # A frame counts only if exactly these stages ran on it.
 EXPECTED = {"clear": (), "haze": ("haze",), "rain": ("rain", "haze"), "snow": ("snow", "haze")}
@@ -31,7 +31,7 @@ class Case:
         if self.weather in ("clear", "haze"):
             return [scene]
         veiled = add_weather(scene, "haze", 0.5)
-        return [add_weather(veiled, self.weather, 0.55, seed) for seed in range(3)]
+        return in_weather(swaying(veiled, 6), self.weather, 0.55)
 
 
 @dataclass(frozen=True)

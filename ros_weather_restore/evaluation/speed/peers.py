@@ -1,6 +1,5 @@
 """What the Restorer is timed against, from host memory to host memory."""
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -18,10 +17,12 @@ from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
+from ros_weather_restore.networks.stream import StreamRemover
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.stages.base import Stage
 from ros_weather_restore.stages.haze import Dehazer
-from ros_weather_restore.stages.particles import particle_stage
+from ros_weather_restore.stages.particles import StreamStage, particle_stage
+from ros_weather_restore.weather.clock import USUAL_INTERVAL
 
 
 def _timed(work: Callable[[], object], seconds: float, notes: str = "") -> Timing:
@@ -66,15 +67,17 @@ class _EagerGpu(GpuBackend):
 def ours_eager_on_gpu(case: Case, seconds: float) -> Timing:
     """Time the case's stages in eager torch, without the classifier."""
     backend, frame, tier = _EagerGpu(), case.frames()[0], case.settings["tier"]
-    stages: list[Stage] = [Dehazer(weights.load(VeilEstimator(), "haze"), backend)]
+    stages: list[Stage] = [Dehazer.load(weights.load(VeilEstimator(), "haze"), backend)]
     if case.weather != "haze":
         remover = weights.load(ParticleRemover(str(tier)), f"{case.weather}_{tier}")
-        stages.insert(0, particle_stage(remover, backend))
+        stream = backend.load(weights.load(StreamRemover(str(tier)), f"stream_{tier}"))
+        stages.insert(0, StreamStage(stream, particle_stage(remover, backend)))
+    states = dict.fromkeys(stages)
 
     def work() -> Pixels:
         picture = backend.upload(frame)
         for stage in stages:
-            picture, _ = stage.run(picture, None, math.inf, 1.0)
+            picture, states[stage] = stage.run(picture, states[stage], USUAL_INTERVAL, 1.0)
         return backend.download(picture)
 
     with closing(backend):

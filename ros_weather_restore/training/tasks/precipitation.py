@@ -68,8 +68,10 @@ def synthetic_tiles(dataset: Dataset, count: int) -> Tiles:
     strength = kind * torch.stack([intensity(batch.layers[1], name) for name in KINDS], 1)
     present = torch.where(strength == 0, 0, torch.where(plain[:, None], 1, UNKNOWN))
     readable = torch.where(frozen | (speed > TOO_FAST), 0, torch.where(speed > TRACKABLE, -1, 1))
-    by_frame = (values.unflatten(0, (count, TILES)) for values in (frames, present, strength))
-    return Tiles(*by_frame, readable.flatten().float())
+    frames, present, strength = (
+        v.unflatten(0, (count, TILES)) for v in (frames, present, strength)
+    )
+    return Tiles(frames, present, strength, readable.flatten().float())
 
 
 def real_tiles(dataset: Dataset, label: str, count: int) -> Tensor:
