@@ -140,6 +140,11 @@ def test_any_yolo_row_lands_on_its_pixels(tmp_path_factory, values):
         ({**VOC, "Annotations/a.xml": XML.replace("<xmin>10</xmin>", "")}, "has no <xmin>"),
         ({**VOC, "Annotations/c.xml": XML}, r"c\.xml has no picture"),
         ({**VOC, "Annotations/a.xml": XML.replace(">40<", ">80<")}, "labels are for 80x20"),
+        ({**VOC, "Annotations/b.xml": ""}, r"b\.xml: not boxes in Pascal VOC format"),
+        ({**FLAT, "data.yaml": "names:\n 0: a\n 1:"}, "a class has no name"),
+        ({"a.png": PICTURE, "boxes.json": COCO.replace('"car"', "null")}, "a class has no name"),
+        ({"a.png": PICTURE, "boxes.json": COCO.replace("40", "Infinity")}, "not boxes in COCO"),
+        ({"a.png": PICTURE, "boxes.json": COCO.replace("bbox", "box")}, "no key or id 'bbox'"),
         ({"a.png": PICTURE, "one.json": COCO, "two.json": COCO}, "several COCO files"),
     ],
 )

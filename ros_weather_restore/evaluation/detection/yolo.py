@@ -122,9 +122,12 @@ class UltralyticsYolo:
 
     def __call__(self, rgb: Pixels) -> list[Detection]:
         bgr = np.ascontiguousarray(rgb[..., ::-1])
-        (found,) = self._model.predict(
-            bgr, conf=LEAST_SCORE, iou=NMS_IOU, max_det=MOST_BOXES, verbose=False
-        )
+        try:
+            (found,) = self._model.predict(
+                bgr, conf=LEAST_SCORE, iou=NMS_IOU, max_det=MOST_BOXES, verbose=False
+            )
+        except Exception as error:
+            raise DetectorError(f"Ultralytics raised {type(error).__name__}: {error}") from error
         return [
             Detection(tuple(box), score, str(found.names[int(number)]))
             for *box, score, number in found.boxes.data.tolist()

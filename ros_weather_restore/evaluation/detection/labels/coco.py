@@ -9,6 +9,7 @@ from ros_weather_restore.evaluation.detection.labels.truth import (
     GroundTruth,
     LabelledPicture,
     TrueBox,
+    typed_name,
     typed_path,
 )
 from ros_weather_restore.recordings.files import list_files
@@ -31,15 +32,17 @@ def read_file(path: Path) -> GroundTruth:
     """Read a COCO file."""
     try:
         data = json.loads(path.read_bytes())
-        names = {str(each["id"]): str(each["name"]) for each in data["categories"]}
+        names = {str(each["id"]): typed_name(each["name"]) for each in data["categories"]}
         pictures = {str(image["id"]): _picture(path, image) for image in data["images"]}
         for each in data["annotations"]:
             x, y, width, height = map(float, each["bbox"])
             name, crowd = names[str(each["category_id"])], bool(int(each.get("iscrowd") or 0))
             box = TrueBox.checked([x, y, x + width, y + height], name, ignored=crowd)
             pictures[str(each["image_id"])].boxes.append(box)
-    except (ValueError, KeyError, TypeError) as error:
-        raise DataError(f"{path}: not boxes in COCO format ({error!r}).") from error
+    except KeyError as error:
+        raise DataError(f"{path}: not boxes in COCO format (no key or id {error}).") from error
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DataError(f"{path}: not boxes in COCO format ({error}).") from error
     return GroundTruth(str(path), list(pictures.values()), names)
 
 

@@ -21,6 +21,8 @@ class TrueBox(Detection):
         x0, y0, x1, y1 = corners
         if not all(map(math.isfinite, corners)) or x1 < x0 or y1 < y0:
             raise ValueError(f"the corners {corners} are not a box")
+        if not label.strip():
+            raise ValueError("a class has no name")
         return cls((x0, y0, x1, y1), 1.0, label, ignored)
 
 
@@ -70,6 +72,11 @@ class GroundTruth:
         for picture in self.pictures:
             if not picture.file.is_file():
                 raise DataError(f"{self.origin} names {picture.file}, which is missing.")
+
+
+def typed_name(name: object) -> str:
+    """Return a class's name as text, which JSON and YAML may have read as a number or a null."""
+    return "" if name is None else str(name).strip()
 
 
 def typed_path(text: object) -> Path:

@@ -35,9 +35,16 @@ def read_folder(folder: Path) -> GroundTruth | None:
 
 def _annotations(folder: Path) -> list[Path]:
     """Leave out other XML, such as a camera's calibration."""
-    files = list_files(folder, (".xml",), recursive=True)
-    # In UTF-16, every second byte of a tag is zero.
-    return [file for file in files if b"<annotation" in file.read_bytes().replace(b"\0", b"")]
+    files: list[Path] = []
+    empty: list[Path] = []
+    for file in list_files(folder, (".xml",), recursive=True):
+        content = file.read_bytes().replace(b"\0", b"")  # In UTF-16, every second byte is zero.
+        if b"<annotation" in content:
+            files.append(file)
+        elif not content.strip():
+            empty.append(file)
+    # An empty file among annotations is a damaged one, and its picture must not just drop out.
+    return files + empty if files else []
 
 
 def _read(file: Path, by_stem: dict[str, list[Path]]) -> LabelledPicture:

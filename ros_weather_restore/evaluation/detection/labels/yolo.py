@@ -9,6 +9,7 @@ from ros_weather_restore.evaluation.detection.labels.truth import (
     GroundTruth,
     LabelledPicture,
     TrueBox,
+    typed_name,
     typed_path,
 )
 from ros_weather_restore.recordings.files import list_files
@@ -130,7 +131,7 @@ def _label_file(picture: Path) -> Path | None:
 def _read(origin: str, files: list[Path], description: dict[str, Any]) -> GroundTruth:
     listed = description["names"]
     pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-    names = {str(number): str(name).strip() for number, name in pairs}
+    names = {str(number): typed_name(name) for number, name in pairs}
     pictures = []
     for file in files:
         labels, boxes = _label_file(file), []
