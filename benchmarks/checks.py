@@ -29,17 +29,17 @@ def _weather_tables(scenes: list[Pixels], restorer: Restorer) -> None:
 
 
 def _target_table(scenes: list[Pixels], restorer: Restorer) -> None:
-    def share(verdicts: list[bool]) -> str:
+    def percent_kept(verdicts: list[bool]) -> str:
         return f"{np.mean(verdicts):.1%}" if verdicts else "-"
 
     rows = []
     for kind in KINDS:
         kept = known_truth.targets_kept(scenes, kind, restorer)
+        large = [verdict for (_, size), each in kept.items() if size >= 8 for verdict in each]
         for look in known_truth.TARGET_LOOKS:
-            rows.append([kind, look, *(share(kept[look, n]) for n in known_truth.TARGET_SIZES), ""])
-        rows[-1][-1] = share(
-            [verdict for (_, n), each in kept.items() if n >= 8 for verdict in each]
-        )
+            by_size = (percent_kept(kept[look, size]) for size in known_truth.TARGET_SIZES)
+            rows.append([kind, look, *by_size, ""])
+        rows[-1][-1] = percent_kept(large)
     sizes = (f"{size} px" for size in known_truth.TARGET_SIZES)
     print(table(["stage", "target", *sizes, "all from 8 px"], rows), end="\n\n")
 

@@ -1,6 +1,7 @@
 """Time the CPU backend, and renew the chart and the table of docs/benchmarks.md.
 
 python benchmarks/speed.py                      # on a quiet machine; also writes speed.csv
+python benchmarks/speed.py --without-4k         # the same, sooner
 python benchmarks/speed.py --redraw             # from speed.csv, without timing
 python benchmarks/speed.py --against CHECKOUT   # time that code, and compare it with speed.csv
 """
@@ -16,6 +17,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
+from ros_weather_restore.cli.bench import YARDSTICK
 from ros_weather_restore.evaluation.tables import table
 
 Rows = dict[tuple[str, str, str], dict[str, str]]
@@ -26,20 +28,19 @@ RESULTS = ROOT / "benchmarks/speed.csv"
 PAGE, CHART = ROOT / "docs/benchmarks.md", ROOT / "docs/speed.png"
 SIZES = {"640x480": "480p", "1280x720": "720p", "1920x1080": "1080p", "3840x2160": "4K"}
 TABLE_SIZE = "1280x720"
-RUNS = (
-    f"--size {TABLE_SIZE} --weather clear haze rain --tier fast",
-    "--size 640x480 1920x1080 3840x2160 --weather clear haze rain --tier fast --through python",
-    f"--size {TABLE_SIZE} --weather rain --tier quality --through python",
-)
 OURS = ("clear", "haze", "rain + veil, fast", "rain + veil, quality")
-YARDSTICK = ("AOD-Net", "eager torch")
 PEERS = (YARDSTICK, ("dark channel", "its stage"), ("CLAHE", "its stage"))
 
 
-def measure(checkout: Path) -> Rows:
+def measure(checkout: Path, sizes: list[str]) -> Rows:
     """Run the checkout's own `bench`. A row that several runs have counts the first time."""
     rows: Rows = {}
-    for options in RUNS:
+    others = " ".join(size for size in sizes if size != TABLE_SIZE)
+    for options in (
+        f"--size {TABLE_SIZE} --weather clear haze rain --tier fast",
+        f"--size {others} --weather clear haze rain --tier fast --through python",
+        f"--size {TABLE_SIZE} --weather rain --tier quality --through python",
+    ):
         print(f"bench {options}", flush=True)
         command = f"-m ros_weather_restore bench --backend cpu --seconds 1.5 {options}"
         environment = {**os.environ, "PYTHONPATH": str(checkout)}
@@ -50,6 +51,7 @@ def measure(checkout: Path) -> Rows:
         header, _, *body = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
         for cells in body:
             row = dict(zip(header, cells, strict=True))
+            del row["x AOD-Net"]  # Each run has its own. The table uses the one that is kept.
             rows.setdefault(_key(row), row)
     return rows
 
@@ -68,10 +70,11 @@ def draw_chart(rows: Rows) -> None:
     axes = figure.subplots()
     lines = [(what, "python", "o-") for what in OURS[:3]]
     lines += [(what, through, ".:") for what, through in PEERS]
+    sizes = [size for size in SIZES if (size, *YARDSTICK) in rows]
     for what, through, style in lines:
-        times = [_median(rows, size, what, through) for size in SIZES]
+        times = [_median(rows, size, what, through) for size in sizes]
         label = what if through == "python" else f"{what} ({through})"
-        axes.plot(list(SIZES.values()), times, style, label=label)
+        axes.plot([SIZES[size] for size in sizes], times, style, label=label)
     axes.axhline(1000 / 30, color="grey", linewidth=1, label="30 Hz")
     axes.set(yscale="log", ylabel="median ms a frame")
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
@@ -113,16 +116,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--redraw", action="store_true", help="use speed.csv, and time nothing")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="other code to time")
+    parser.add_argument("--without-4k", action="store_true", help="leave out the slowest size")
     arguments = parser.parse_args()
+    sizes = [size for size, name in SIZES.items() if not (arguments.without_4k and name == "4K")]
     if not arguments.redraw and not arguments.against:
-        measured = list(measure(ROOT).values())
+        measured = list(measure(ROOT, sizes).values())
         with RESULTS.open("w") as file:
             writer = csv.DictWriter(file, measured[0], lineterminator="\n")
             writer.writeheader()
             writer.writerows(measured)
     rows = {_key(row): row for row in csv.DictReader(RESULTS.read_text().splitlines())}
     if arguments.against:
-        print(comparison(rows, measure(arguments.against.resolve())))
+        print(comparison(rows, measure(arguments.against.resolve(), sizes)))
     else:
         draw_chart(rows)
         write_table(rows)

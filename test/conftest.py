@@ -4,6 +4,11 @@ import os
 
 import pytest
 
+from ros_weather_restore.system.paths import cache_folder
+
+# Downloads stay in the user's cache, although the tests move XDG_CACHE_HOME into the checkout.
+os.environ.setdefault("HF_HOME", str(cache_folder().parent / "huggingface"))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def engine_cache(request):

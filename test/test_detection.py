@@ -176,7 +176,8 @@ def test_weather_is_added_to_a_folder_without_labels(tmp_path, monkeypatch, caps
     )
     monkeypatch.setattr("sys.path", [*sys.path])
     words = ["--detector", f"{tmp_path}/dark.py:find", "--add-weather", "haze", "--weather", "off"]
-    assert main(["eval", *words, "--backend", "cpu", "--classes", "cat", str(tmp_path)]) == 0
+    words += ["--backend", "cpu", "--build-engines", "false"]
+    assert main(["eval", *words, "--classes", "cat", str(tmp_path)]) == 0
     row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("| cat"))
     assert row.replace(" ", "") == "|cat|AP|100.0|0.0|0.0|+0.0|+0.0to+0.0|100%|0%|"
 

@@ -70,6 +70,7 @@ def test_pairs_are_matched_by_stem_and_scored_beside_auto(tmp_path, capsys):
         save(tmp_path / "input" / f"scène {t}.PNG", hazy(clear, t))
         save(tmp_path / "clear" / f"scène {t}.bmp", clear)
     (tmp_path / "input" / "notes.txt").touch()
+    (tmp_path / "input" / "scène 0.4.txt").write_text("0 0.5 0.5 0.1 0.1")  # No detector is named.
     report = tmp_path / "scores.json"
     options = ["--weather", "haze", "--haze-method", "dcp", "--json", str(report), *PLAIN]
     assert main(["eval", str(tmp_path), *options]) == 0

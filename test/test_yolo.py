@@ -1,5 +1,6 @@
 """A YOLO file is a detector: its boxes land on the picture, under its own class names."""
 
+import os
 import sys
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ros_weather_restore.evaluation.detection.detectors import DetectorError
 from ros_weather_restore.evaluation.detection.loading import load_detector
+from ros_weather_restore.system.extras import needs
 
 SIDE = 64
 CELLS = 8 * 8 + 4 * 4 + 2 * 2
@@ -118,6 +120,19 @@ def test_answers_are_remembered_for_the_files_content(tmp_path):
         assert sum(each.score for each in found) == pytest.approx(score)
 
 
+def test_a_relative_cache_home_puts_nothing_in_the_current_folder(tmp_path, monkeypatch):
+    (work := tmp_path / "work").mkdir()
+    monkeypatch.chdir(work)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", "cache")
+    load_detector(export(tmp_path / "a.onnx", v8(CANDIDATES)), remember=True)(RED)
+    assert list(work.iterdir()) == []
+    assert (tmp_path / ".cache").is_dir()
+    monkeypatch.setenv("XDG_CACHE_HOME", "cache")
+    with needs("evaluation"):  # Where Hugging Face is imported, and reads it.
+        assert "XDG_CACHE_HOME" not in os.environ
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -156,7 +171,8 @@ def test_ultralytics_stays_offline_and_is_given_bgr(tmp_path, monkeypatch):
         boxes = SimpleNamespace(data=torch.tensor([[1, 2, 3, 4, bgr[0, 0, 2] / 255, 0]]))
         return [SimpleNamespace(boxes=boxes, names=NAMES)]
 
-    package = SimpleNamespace(YOLO=lambda _: SimpleNamespace(task="detect", predict=predict))
+    model = SimpleNamespace(task="detect", predict=predict, model=torch.nn.Identity())
+    package = SimpleNamespace(YOLO=lambda _: model)
     monkeypatch.setitem(sys.modules, "ultralytics", package)
     monkeypatch.setattr("os.environ", environment := {})
     (tmp_path / "best.pt").touch()

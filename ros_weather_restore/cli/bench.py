@@ -2,7 +2,7 @@
 
 import argparse
 import importlib.util
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ros_weather_restore.backends import BEST_FIRST, open_backend
 from ros_weather_restore.cli.options import add_settings, frame_size, parser_for
@@ -16,6 +16,7 @@ from ros_weather_restore.system.threads import limit_threads
 SIZES = [(640, 480), (1280, 720), (1920, 1080), (3840, 2160)]
 INTERFACES = ("python", "node", "run")
 PEERS = {"aod_net": "AOD-Net", "clahe": "CLAHE", "dcp": "dark channel"}
+YARDSTICK = ("AOD-Net", "eager torch")
 COLUMNS = (
     *("size", "backend", "what", "through", "median ms", "p99 ms", "x AOD-Net"),
     *("counted", "peak MB", "start s", "notes"),
@@ -54,7 +55,7 @@ def _rows(
     seconds, gpu = arguments.seconds, settings["backend"] != "cpu"
     hazy = Case("haze", size, settings)
     methods = [(title, peers.method(hazy, name, seconds)) for name, title in PEERS.items()]
-    yield "AOD-Net", "eager torch", peers.aod_net_eager(hazy, "cuda" if gpu else "cpu", seconds)
+    yield *YARDSTICK, peers.aod_net_eager(hazy, "cuda" if gpu else "cpu", seconds)
     yield from ((title, "its stage", timing) for title, timing in methods)
     for weather in arguments.weather:
         tiered = weather in ("rain", "snow")
@@ -72,6 +73,10 @@ def _rows(
                 yield what, "run", interfaces.through_run(case, seconds, python.percentile(50))
 
 
+def _print_row(cells: Iterable[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
 def main(argv: list[str]) -> int:
     """Print a Markdown table, row by row."""
     arguments = _parser().parse_args(argv)
@@ -81,7 +86,8 @@ def main(argv: list[str]) -> int:
         print("not timed: the node (rclpy is not installed)")
         arguments.through = [name for name in arguments.through if name != "node"]
     backends = [*_available(arguments.backend)]
-    print("|", " | ".join(COLUMNS), "|\n" + "| --- " * len(COLUMNS) + "|")
+    _print_row(COLUMNS)
+    _print_row("---" for _ in COLUMNS)
     for backend in backends:
         settings: dict[str, object] = {"backend": backend, "threads": checked.threads}
         settings |= {"models": checked.models} if checked.models else {}
@@ -89,7 +95,8 @@ def main(argv: list[str]) -> int:
             baseline = 0.0
             for what, through, timing in _rows(size, settings, arguments):
                 median = timing.percentile(50)
-                baseline = baseline or median
+                if (what, through) == YARDSTICK:
+                    baseline = median
                 cells = (
                     *(f"{size[0]}x{size[1]}", backend, what, through),
                     *(f"{median:.2f}", f"{timing.percentile(99):.2f}"),
@@ -99,5 +106,5 @@ def main(argv: list[str]) -> int:
                     f"{timing.start_s:.1f}" if timing.start_s else "",
                     timing.notes,
                 )
-                print("|", " | ".join(cells), "|", flush=True)
+                _print_row(cells)
     return 0

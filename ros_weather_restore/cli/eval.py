@@ -40,17 +40,18 @@ MIN_SCORE = Option("--min-score", 0.5, "what counts as detected", limits=(-1e6, 
 EVERY = Option("--every", 1, "detect in every Nth frame only", limits=(1, 1e6))
 
 # The options that only some sources use. Ignoring one would give a score that misleads.
-DETECTING = ("boxes", "clear footage", "footage")
+FOOTAGE, CLEAR_FOOTAGE = "footage in weather with --detector", "clear footage with --detector"
+DETECTING = ("boxes", CLEAR_FOOTAGE, FOOTAGE)
 USED_BY = {
     "scale": ("classes",),
     "jpeg": ("classes",),
     "reference": ("a clip",),
-    "add_weather": ("boxes", "clear footage"),
-    "severity": ("boxes", "clear footage"),
-    "json": ("pairs", "a clip", "classes", "boxes", "clear footage"),
-    "output": ("footage",),
+    "add_weather": ("boxes", CLEAR_FOOTAGE),
+    "severity": ("boxes", CLEAR_FOOTAGE),
+    "json": ("pairs", "a clip", "classes", "boxes", CLEAR_FOOTAGE),
+    "output": (FOOTAGE,),
     **dict.fromkeys(("classes", "min_score", "every"), DETECTING),
-    **dict.fromkeys(("topic", "start", "end"), ("a clip", "clear footage", "footage")),
+    **dict.fromkeys(("topic", "start", "end"), ("a clip", CLEAR_FOOTAGE, FOOTAGE)),
 }
 
 
@@ -84,8 +85,8 @@ def main(argv: list[str]) -> int:
         if (given := getattr(arguments, name)) is not None:
             setattr(arguments, name, option.parse(given))
     settings, faults = Settings.pick(vars(arguments)), Faults()
-    request, truth = request_from(source, arguments, on_error=faults), read_labels(source)
-    layout = "boxes" if truth else _layout(request, arguments)
+    request = request_from(source, arguments, on_error=faults)
+    layout, truth = _layout(request, arguments)
     for name, layouts in USED_BY.items():
         if layout not in layouts and getattr(arguments, name) != parser.get_default(name):
             raise SettingsError(
@@ -103,7 +104,7 @@ def main(argv: list[str]) -> int:
 
     limit_threads(settings.threads)
     with closing(Restorer(**settings.as_dict())) as restorer:
-        if layout == "footage":
+        if layout == FOOTAGE:
             return _report_changes(request, restorer, arguments)
         if layout in DETECTING:
             scores = _score_detector(request, truth, restorer, arguments)
@@ -115,17 +116,20 @@ def main(argv: list[str]) -> int:
     return 1 if faults else 0
 
 
-def _layout(request: Request, arguments: argparse.Namespace) -> str:
-    """Say how a source without boxes is scored."""
+def _layout(request: Request, arguments: argparse.Namespace) -> tuple[str, GroundTruth | None]:
+    """Say how the source is scored, and return its boxes if that is by them."""
     source = request.source
+    if not arguments.detector and not (source / USUAL_NAME).is_file():
+        if (source / "input").is_dir() and (source / "clear").is_dir():
+            return "a clip" if request.rate_hz else "pairs", None
+        if any((source / label).is_dir() for label in LABELS):
+            return "classes", None
+    if truth := read_labels(source):
+        return "boxes", truth
     if arguments.detector:
-        return "clear footage" if arguments.add_weather else "footage"
+        return CLEAR_FOOTAGE if arguments.add_weather else FOOTAGE, None
     if request.rate_hz or kind_of(source) in ("video", "bag"):
-        return "a clip"
-    if (source / "input").is_dir() and (source / "clear").is_dir():
-        return "pairs"
-    if any((source / label).is_dir() for label in LABELS):
-        return "classes"
+        return "a clip", None
     raise DataError(f"{source} holds nothing to score. It needs {LAYOUTS}.")
 
 

@@ -79,8 +79,8 @@ def _contrast_energy(plane: Floats, noise: float) -> Floats:
 
 def _entropy(levels: Floats) -> Floats:
     bins = levels + 256 * np.arange(len(levels))[:, None]
-    shares = np.bincount(bins.ravel())[bins] / levels.shape[1]
-    return -np.log2(shares).mean(axis=1)
+    probabilities = np.bincount(bins.ravel())[bins] / levels.shape[1]
+    return -np.log2(probabilities).mean(axis=1)
 
 
 def _colourfulness(first: Floats, second: Floats) -> Floats:

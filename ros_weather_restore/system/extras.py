@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ros_weather_restore.errors import WeatherRestoreError
 from ros_weather_restore.system.installation import install_advice
+from ros_weather_restore.system.paths import drop_relative_cache_home
 
 
 class ExtraError(WeatherRestoreError, ImportError):
@@ -16,6 +17,7 @@ class ExtraError(WeatherRestoreError, ImportError):
 @contextmanager
 def needs(extra: Literal["recordings", "training", "evaluation"]) -> Iterator[None]:
     """Wrap the imports of an extra's packages in a `with` block."""
+    drop_relative_cache_home()  # Hugging Face would download into the current folder.
     try:
         yield
     except ModuleNotFoundError as error:

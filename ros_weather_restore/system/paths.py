@@ -18,7 +18,14 @@ def shipped(folder: str) -> Path:
 
 def cache_folder() -> Path:
     """Return the folder for compiled graphs. Deleting it loses nothing but time."""
+    drop_relative_cache_home()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / PACKAGE
+
+
+def drop_relative_cache_home() -> None:
+    """Unset a relative XDG_CACHE_HOME, as its standard asks, for our libraries and children too."""
+    if not Path(os.environ.get("XDG_CACHE_HOME", "")).is_absolute():
+        os.environ.pop("XDG_CACHE_HOME", None)
 
 
 def write_whole(path: Path, content: bytes) -> None:

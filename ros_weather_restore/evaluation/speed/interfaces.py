@@ -31,6 +31,8 @@ from ros_weather_restore.system.threads import limit_threads
 
 # The camera leaves the node this much time for each frame, over what Python took.
 HEADROOM = 2.5
+# About 1080p at 30 Hz. Larger frames are sent less often.
+MOST_PIXELS_A_SECOND = 6e7
 
 
 def through_python(case: Case, seconds: float) -> Timing:
@@ -71,7 +73,8 @@ def through_node(case: Case, seconds: float, python_ms: float) -> Timing:
     """Time from the camera's topic to the restored one, at a rate that the case can hold."""
     from ros_weather_restore.ros.tools.timing import time_node  # Needs rclpy.
 
-    rate = min(FRAME_RATE, 1000 / (HEADROOM * python_ms), 6e7 / (case.size[0] * case.size[1]))
+    pixels = case.size[0] * case.size[1]
+    rate = min(FRAME_RATE, 1000 / (HEADROOM * python_ms), MOST_PIXELS_A_SECOND / pixels)
     settings = {**case.settings, "max_latency_ms": 10_000}
     count = max(10, round(seconds * rate))
     found = time_node(case.frames(), settings, EXPECTED[case.weather], count=count, rate_hz=rate)
