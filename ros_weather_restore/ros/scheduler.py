@@ -71,7 +71,7 @@ class Scheduler:
         """Warn if many frames have lately been dropped for lack of time."""
         lately = self._health.lately()
         share = lately["superseded"] / max(lately["superseded"] + lately["published"], 1)
-        if share <= NOTABLE_DROPS:
+        if share <= NOTABLE_DROPS or not self._worker.ready:
             self._health.clear("dropping")
             return
         cause = f"{share:.0%} of frames are dropped, since they come faster than the node works"
@@ -190,8 +190,8 @@ class Scheduler:
 
     def _speed_advice(self) -> str:
         facts = self._worker.facts
-        if not facts or "compiling" in facts["pending"]:
-            return "wait until the models have loaded and their engines have compiled"
+        if "compiling" in facts["pending"]:
+            return "wait until the engines have compiled"
         return advice.against_overload(self._worker.settings, facts["backend"])
 
     def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:
