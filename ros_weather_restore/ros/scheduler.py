@@ -151,6 +151,8 @@ class Scheduler:
         trial = watched and self._shedder.wants_trial(time.monotonic())
         restore = trial or (watched and not shedding)
         job = self._start(frame, arrival, restore)
+        if not restore:  # It goes out as it came anyway, so a reading is worth only half the wait.
+            deadline -= self._shedder.limit / 2
         if not trial:
             self._wait(job, deadline)
         if trial or not job.done():

@@ -66,7 +66,8 @@ class CameraReport:
         drops = ", ".join(f"{self.counts[name]} {name}" for name in DROPS)
         dropped = sum(self.counts[name] for name in DROPS)
         delays = np.percentile(self.delays_ms or [0], [50, 99, 100])
-        gap_ms = 1000 * np.diff([0, *sorted(self.arrivals)]).max(initial=0)
+        during = sorted(time for time in self.arrivals if time < self.seconds)
+        gap_ms = 1000 * np.diff([0, *during, self.seconds]).max()
         checks = {
             f"restored    {self.restored_share:.2%} where a stage was due; at least "
             f"{LEAST_RESTORED:.0%}": self.restored_share >= LEAST_RESTORED,
