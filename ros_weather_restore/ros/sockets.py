@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-ENOUGH_BYTES = 4 << 20  # With this, every frame of 1080p arrived: see docs/deployment.md.
+ENOUGH_BYTES = 4 << 20  # With this, raw frames arrive: see docs/deployment.md.
 WANTED_BYTES = 16 << 20
 LIFT_CAP = f"sudo sysctl -w net.core.rmem_max={WANTED_BYTES}"
 
