@@ -11,6 +11,7 @@ from torch import nn
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
+from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.training.tasks.detector import FrozenDetector
 
 CPU = torch.device("cpu")
@@ -52,7 +53,9 @@ def test_the_dehazer_is_kept_only_if_it_wins(adapt, tmp_path, capsys, found_in, 
     assert adapt(DETECTOR.format(found_in=found_in)) == 0
     assert scores in capsys.readouterr().out
     assert [path.name for path in (tmp_path / "out").iterdir()] == files
-    assert not files or weights.checksum("haze", "out") != weights.checksum("haze")
+    if files:
+        tuned, shipped = (weights.load(VeilEstimator(), "haze", models) for models in ("out", ""))
+        assert weights.digest(tuned.state_dict()) != weights.digest(shipped.state_dict())
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from skimage import data
 
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.evaluation.samples import spread_of_stream
+from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.stages import methods
 
 CLEAR = np.ascontiguousarray(data.coffee()[::5, ::5])
@@ -71,6 +72,15 @@ def test_a_detector_ranks_the_methods_by_average_precision(tmp_path, monkeypatch
     assert list(ranks) == ["he", "untouched", "laplace"]
     assert list(ranks.values()) == pytest.approx([100, 0, 0])
     assert "AP50 cup" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("contrast", [0, 1])
+def test_contrast_reaches_the_default_dehazer(contrast):
+    words = ["--reference", "truth", "--methods", "default", "--contrast", str(contrast)]
+    assert compare("hazy", *words) == 0
+    restorer = Restorer(backend="cpu", build_engines=False, contrast=contrast)
+    expected = cv2.PSNR(restorer.run_stage("haze", HAZY), CLEAR)
+    assert scores()["rows"]["default"]["fidelity"]["psnr"] == pytest.approx(expected, abs=0.01)
 
 
 def test_a_video_is_sampled():

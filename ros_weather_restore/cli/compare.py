@@ -24,7 +24,7 @@ from ros_weather_restore.settings import CameraSettings, Option, Settings
 from ros_weather_restore.system.threads import limit_threads
 
 SHEET, PLOT, SCORES = "sheet.png", "plot.png", "scores.json"
-SHARED = ("backend", "models", "threads", "build_engines")
+SHARED = ("backend", "contrast", "models", "threads", "build_engines")
 FRAMES = Option("--frames", 20, "the most pictures to use, spread evenly", limits=(1, 100_000))
 
 

@@ -177,7 +177,7 @@ def _check_names(trial: Trial, classes: Classes, labelled: list[str]) -> None:
     if not true:
         raise DataError(
             "the detector is sure of no object in the clear frames, so there is nothing to lose. "
-            "Use footage that shows its classes, or a lower --min-score."
+            "Use footage that shows its classes."
         )
     for name in classes.chosen:
         if name not in labelled:

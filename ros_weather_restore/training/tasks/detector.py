@@ -9,10 +9,13 @@ from torch.nn import functional as F
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.dehazer import expose, lift_veil
+from ros_weather_restore.networks.local_tone import LocalTone, apply_curves
+from ros_weather_restore.networks.veil_maps import THUMBNAIL, VeilMaps
+from ros_weather_restore.settings import Settings
 from ros_weather_restore.synthesis.draws import Draws
 from ros_weather_restore.synthesis.haze import add_haze
 from ros_weather_restore.training.dataset import SCENE, Dataset
-from ros_weather_restore.training.tasks.base import batch_size
+from ros_weather_restore.training.tasks.base import as_frames, batch_size
 from ros_weather_restore.training.tasks.haze import HazeTask, recorded
 
 # Twice the dehazer's own scenes, so that objects are about as large as a detector gets them.
@@ -67,7 +70,7 @@ class DetectorTask(HazeTask):
     def __init__(self, models: str, detector: FrozenDetector) -> None:
         super().__init__("haze", prior=True)
         weights.load(self.module, self.name, models).requires_grad_(True)
-        self._detector = detector
+        self._detector, self._local_tone = detector, LocalTone()
 
     def loss(self, dataset: Dataset) -> Tensor:
         return super().loss(dataset) + self._feature_error(dataset)
@@ -82,5 +85,8 @@ class DetectorTask(HazeTask):
         clear, depth = dataset.details.crops(batch_size(dataset, 2, 8), VIEW).split(3, 1)
         present = Draws(len(clear), clear.device).chance(1)
         hazy = recorded(add_haze(clear, depth, present, THIN_SHARE)).picture
-        maps = self._maps(F.avg_pool2d(hazy, 2))
-        return self._detector.distance(expose(lift_veil(hazy, maps), maps), clear)
+        maps = self.module(as_frames(F.adaptive_avg_pool2d(hazy, THUMBNAIL)))
+        curves = self._local_tone(maps, hazy.new_full((1,), Settings.contrast))
+        veil = VeilMaps(maps)
+        restored = apply_curves(expose(lift_veil(hazy, veil), veil), curves)
+        return self._detector.distance(restored, clear)
