@@ -15,14 +15,14 @@ from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.result import KINDS, LABELS
 from ros_weather_restore.settings import CameraSettings, Settings
 from ros_weather_restore.training import adaptation
-from ros_weather_restore.training.adaptation import Moment
+from ros_weather_restore.training.adaptation import FilmedFrame
 from ros_weather_restore.training.dataset import datasets
 from ros_weather_restore.training.loop import train
 
 RATE = 0.08
 
 
-def _mistakes(frames: dict[str, list[Moment]], models: str) -> dict[str, int]:
+def _mistakes(frames: dict[str, list[FilmedFrame]], models: str) -> dict[str, int]:
     """Count the frames of each label that get another."""
     with closing(Restorer("off", models=models)) as restorer:
         return {
@@ -56,15 +56,15 @@ def main(argv: list[str]) -> int:
     names = ["classifier", "precipitation", "haze", *removers]
     schedule.refuse_to_overwrite(["haze"] if arguments.detector else names)
 
-    trained: dict[str, list[Moment]] = {}
-    aside: dict[str, list[Moment]] = {}
+    trained: dict[str, list[FilmedFrame]] = {}
+    aside: dict[str, list[FilmedFrame]] = {}
     faults = Faults()
     for label in LABELS:
         paths = getattr(arguments, label)
         for path in paths:
             most = max(2 * adaptation.FEWEST_FRAMES, adaptation.MOST_FRAMES // len(paths))
             frames = read_frames(path, topic=arguments.topic, camera=camera, on_error=faults)
-            footage = adaptation.moments(frame.rgb for frame in frames)
+            footage = adaptation.footage_of(frame.rgb for frame in frames)
             first, last = adaptation.stretches(footage, most, str(path))
             trained.setdefault(label, []).extend(first)
             aside.setdefault(label, []).extend(last)

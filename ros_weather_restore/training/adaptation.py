@@ -31,20 +31,20 @@ FEW_FALSE_ALARMS = 0.05
 MOST_RISE = 1.0
 
 
-class Moment(NamedTuple):
+class FilmedFrame(NamedTuple):
     """One frame of footage, and its tiles with those of the two frames before, as nine channels."""
 
     photo: Pixels
     triples: list[Pixels]
 
 
-def moments(frames: Iterable[Pixels]) -> Iterator[Moment]:
+def footage_of(frames: Iterable[Pixels]) -> Iterator[FilmedFrame]:
     """Yield what training keeps of each frame."""
     history = TileHistory()
     for rgb in frames:
         history.add(torch.tensor(rgb))
         triples = list(torch.cat(list(history.frames), 3).numpy()) if history.full else []
-        yield Moment(bounded(rgb), triples)
+        yield FilmedFrame(bounded(rgb), triples)
 
 
 def stretches(frames: Iterable[Item], most: int, name: str) -> tuple[list[Item], list[Item]]:
@@ -55,7 +55,7 @@ def stretches(frames: Iterable[Item], most: int, name: str) -> tuple[list[Item],
     return kept[: int(TRAINED_SHARE * len(kept))], kept[-int(ASIDE_SHARE * len(kept)) :]
 
 
-def as_photos(footage: Mapping[str, list[Moment]]) -> Photos:
+def as_photos(footage: Mapping[str, list[FilmedFrame]]) -> Photos:
     """Return footage by its label as a training folder's photos."""
     photos = {label: [each.photo for each in group] for label, group in footage.items()}
     triples = {
