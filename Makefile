@@ -1,12 +1,13 @@
 # make demo    stream haze, rain and snow through the node, and save a before/after picture
 # make test    lint, types and tests
 # make setup   only create .venv
+# make portable   renew the CPU's portable forms, after a change to a network's or kernel's code
 
 PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements.lock
 
-.PHONY: demo test lint setup lock clean
+.PHONY: demo test lint setup portable lock clean
 
 demo: .venv/.demo
 	$(BIN)/weather-restore demo
@@ -36,6 +37,9 @@ else
 	$(BIN)/python -m pip install --constraint $(LOCK) --editable '.[opencv,ros-wheels,$(EXTRAS)]'
 endif
 	touch .venv/COLCON_IGNORE $@
+
+portable:
+	PYTHONPATH=. $(BIN)/python scripts/make_portable.py
 
 # Needs uv. It keeps the pins that still fit; add UV_FLAGS=--upgrade to move them.
 lock:

@@ -25,7 +25,7 @@ setup(
     description="Remove haze, rain and snow from a ROS 2 camera topic in real time",
     license="Apache-2.0",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "recordings/reports/templates/*"]},
+    package_data={NAME: ["py.typed", "backends/cpu/portable/*", "recordings/reports/templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -35,7 +35,8 @@ setup(
     # NumPy and torch have no bounds, so that pip keeps a robot's own. OpenCV is an extra: pip
     # cannot see one from apt or JetPack, and would hide it behind a wheel that demands NumPy 2.
     install_requires=[
-        "numba>=0.59",
+        "llvmlite>=0.50",  # It reads the kernels' portable forms, which an older LLVM cannot.
+        "numba",
         "numpy",
         "openvino>=2025.1",
         "pillow>=11",

@@ -146,7 +146,7 @@ class Settings(Declaration):
     threads: int = option(2, "the most CPU cores to use for a camera", limits=(1, 256))
     bypass: bool = option(False, "pass frames through untouched", live=True)
     build_engines: bool = option(
-        True, "compile what the cache lacks, in a child process; false forbids that in flight"
+        True, "compile what the cache lacks, in the background; false forbids that in flight"
     )
 
 

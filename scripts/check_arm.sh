@@ -13,7 +13,7 @@ if [ ! -x "$arm/bin/emulated-python" ]; then
     python=3.10 libstdcxx
   wheels=(
     .venv/bin/python -m pip install --quiet --no-compile --only-binary=:all: --python-version=3.10
-    --target="$arm/lib/python3.10/site-packages" --platform=manylinux2014_aarch64
+    --no-warn-conflicts --target="$arm/lib/python3.10/site-packages" --platform=manylinux2014_aarch64
     --platform=manylinux_2_{27,28,31,35}_aarch64
   )
   # pip would choose torch's dependencies for this machine, which means CUDA. So they are named.

@@ -28,6 +28,7 @@ export XDG_CACHE_HOME=$scratch/cache
 "$python" scripts/flight_path.py --compare "$scratch/frames.npz"
 if [ $# = 0 ]; then
   # The test that is left out decodes a 1x1 picture, which OpenCV 4.5.4 cannot convert.
-  set -- test/test_{installation,encodings,methods,exported}.py -k 'not padding_and_byte_order'
+  set -- test/test_{installation,portable_forms,encodings,methods,exported}.py \
+    -k 'not padding_and_byte_order'
 fi
 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$python" -m pytest --quiet -o cache_dir="$scratch/pytest" "$@"

@@ -14,3 +14,10 @@ os.environ.setdefault("HF_HOME", str(cache_folder().parent / "huggingface"))
 def engine_cache(request):
     """Keep the tests' engines out of the user's cache, and keep them from run to run."""
     os.environ["XDG_CACHE_HOME"] = str(request.config.cache.mkdir("engines"))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty engine cache."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return tmp_path / "ros_weather_restore"

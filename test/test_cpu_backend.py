@@ -12,13 +12,15 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from ros_weather_restore import Restorer
-from ros_weather_restore.backends.cache.engines import BuildRequest
+from ros_weather_restore.backends.cache.engines import EngineCache
+from ros_weather_restore.backends.cache.request import BuildRequest
 from ros_weather_restore.backends.cpu.backend import CpuBackend
-from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS, VeilCompiler
+from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain
 from ros_weather_restore.backends.session import Session, WaitPolicy
 from ros_weather_restore.errors import BackendError, StageError
+from ros_weather_restore.imaging.pixels import MAX_SIDE
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
 from ros_weather_restore.networks.stream import Blend, Cues, Warp
@@ -52,16 +54,24 @@ def scale_ones(backend, module=None):
     return session.pending
 
 
-@pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    return tmp_path / "ros_weather_restore"
+def shipped_kernel(module_class, threads):
+    compiler = KERNEL_COMPILERS[module_class](threads)
+    assert compiler.has_portable_form(module_class()), "run `make portable`"
+    return compiler.open(compiler.build(module_class(), [], any_size=True))
 
 
 def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
     torch.manual_seed(0)
-    sizes = [(1, 1), (1, 77), (77, 1), (96, 128), (701, 903), *torch.randint(2, 300, (10, 2))]
-    kernels = [VeilCompiler(threads).open(b"") for threads in (1, 3)]
+    sizes = [
+        (1, 1),
+        (1, 77),
+        (77, 1),
+        (3, MAX_SIDE),
+        (96, 128),
+        (701, 903),
+        *torch.randint(2, 300, (10, 2)),
+    ]
+    kernels = [shipped_kernel(dehazer.VeilRemover, threads) for threads in (1, 3)]
     for height, width in sizes:
         frame = torch.randint(256, (height, width, 3), dtype=torch.uint8)
         maps, weight = torch.rand(1, MAP_CHANNELS, *THUMBNAIL), torch.rand(1)
@@ -77,7 +87,7 @@ def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_stream_kernels_equal_torch_at_any_size_and_motion(threads):
     torch.manual_seed(0)
-    kernels = {step: KERNEL_COMPILERS[step](threads).open(b"") for step in (Warp, Cues, Blend)}
+    kernels = {step: shipped_kernel(step, threads) for step in (Warp, Cues, Blend)}
     sizes = [(1, 1), (1, 13), (13, 1), (32, 33), *torch.randint(2, 20, (6, 2)).tolist()]
     for case, (rows, columns) in enumerate(sizes):
         frame, previous, last = torch.randint(256, (3, 16 * rows, 16 * columns, 3)).byte()
@@ -110,7 +120,7 @@ def test_engines_lose_under_a_tenth_of_a_decibel(kind, tier, monkeypatch):
 def test_photos_of_new_sizes_compile_nothing(monkeypatch):
     restorer = Restorer("rain", backend="cpu")
     restorer(add_weather(add_weather(CLEAR, "haze", 0.6), "rain", 0.5))
-    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setattr(EngineCache, "fetch", None)
     for side in (40, 40, 40, 40, 123, 300):
         assert "rain" in restorer(CLEAR[:side, : side + 9]).applied
         assert restorer.pending == {}
@@ -169,7 +179,7 @@ def test_a_restorer_contacts_nobody_and_leaves_the_home_folder_alone(tmp_path):
         from skimage import data
         Restorer("haze", backend="cpu")(data.astronaut())
         loaded = {name.split(".")[0] for name, module in sys.modules.items() if module}
-        print(sorted(loaded & {"openvino", "openvino_telemetry", "rclpy"}))
+        print(sorted(loaded & {"numba", "openvino", "openvino_telemetry", "rclpy"}))
     """
     environment = {**os.environ, "HOME": str(tmp_path)}
     environment.pop("CI", None)  # The telemetry keeps quiet in CI, which would prove nothing.

@@ -62,7 +62,7 @@ class Backend(Protocol):
 
 
 class Compiler(Protocol):
-    """Turns a module into an engine. It is pickled into the child process that does so."""
+    """Turns a module into an engine. It is pickled, if a child process is to do so."""
 
     @property
     def device(self) -> str:
@@ -78,6 +78,9 @@ class Compiler(Protocol):
 
     def identity(self) -> str:
         """Name all that an engine depends on here: precision, hardware and library versions."""
+
+    def has_portable_form(self, module: nn.Module) -> bool:
+        """Return whether the module is shipped half compiled, so that `build` is quick."""
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
         """Compile `module`, which like `inputs` is in float32 on the CPU."""

@@ -27,7 +27,7 @@ class WaitPolicy(enum.Enum):
     """Which engines the frame in hand waits for."""
 
     STILL = enum.auto()  # those that serve every size, so that results repeat exactly
-    STREAM = enum.auto()  # those that are cached; it never waits for compiling
+    STREAM = enum.auto()  # those that are cached, and full-size ones that compile in a moment
     PREPARE = enum.auto()  # those of its own size
 
 

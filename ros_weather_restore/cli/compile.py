@@ -31,7 +31,8 @@ def main(argv: list[str]) -> int:
                 restorer.prepare(width, height)
             except BackendError as error:
                 raise BackendError(
-                    f"the engines were built, but not stored: is {cache_folder()} writable?"
+                    f"the engines were built, but not stored: {cache_folder()} is full or "
+                    "read-only. Set XDG_CACHE_HOME to another folder."
                 ) from error
         print(f"ready in {cache_folder()} after {time.monotonic() - start:.0f} s")
     return 0

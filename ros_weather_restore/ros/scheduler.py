@@ -33,11 +33,12 @@ HUNG_AFTER_S = 2.0
 # /diagnostics warns when more than this share of the last seconds' frames was superseded.
 NOTABLE_DROPS = 0.1
 LOADING = "models are still loading"
+COMPILING = "engines are compiling"
 LATE = "restoring missed max_latency_ms"
 SHEDDING = "shedding: restoring cannot keep up with max_latency_ms"
 FAILED = "restoring failed"
 HUNG = "a stage hangs"
-FALLBACKS = (LOADING, LATE, SHEDDING, FAILED, HUNG)
+FALLBACKS = (LOADING, COMPILING, LATE, SHEDDING, FAILED, HUNG)
 """How `skipped` begins when a frame went out as it came, whatever its weather."""
 FROZEN = "repeats one picture, so the camera may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
@@ -55,6 +56,7 @@ class Scheduler:
         self._shedder = Shedder(_longest_gap(settings))
         self._decoder = ImageDecoder(settings)
         self._freeze = FreezeDetector()
+        self._compiling = False
         self._closed: Future[Any] = Future()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
         self._thread.start()
@@ -68,7 +70,8 @@ class Scheduler:
         self._settings = settings
 
     def check(self) -> None:
-        """Warn if many frames have lately been dropped for lack of time."""
+        """Warn of engines that are lacking, and of many frames dropped for lack of time."""
+        self._check_engines()
         lately = self._health.lately()
         share = lately["superseded"] / max(lately["superseded"] + lately["published"], 1)
         if share <= NOTABLE_DROPS or not self._worker.ready:
@@ -85,6 +88,22 @@ class Scheduler:
         self.intake.close()
         self._closed.set_result(None)
         self._thread.join()
+
+    def _check_engines(self) -> None:
+        pending = self._worker.pending
+        if compiling := [name for name, reason in pending.items() if reason == "compiling"]:
+            self._health.fault("engines", WARN, f"{COMPILING}: {', '.join(compiling)}")
+        elif pending and self._worker.settings.build_engines:
+            slow = f"plain torch stands in for these engines: {self._worker.facts['pending']}"
+            self._health.fault("engines", WARN, slow)
+        else:
+            self._health.clear("engines")
+
+    def _note_compiling(self) -> None:
+        compiling = "compiling" in self._worker.pending.values()
+        if self._compiling and not compiling:  # The frames that were slow until now say nothing.
+            self._shedder = Shedder(self._shedder.limit)
+        self._compiling = compiling
 
     def _run(self) -> None:
         while arrival := self.intake.take():
@@ -141,7 +160,8 @@ class Scheduler:
             return Result.unmeasured(frame.rgb, UNKNOWN_DEPTH)
         if not self._worker.ready:
             return Result.unmeasured(frame.rgb, LOADING)
-        if self._is_hung():
+        self._note_compiling()
+        if self._is_hung() and not self._compiling:
             self._health.fault("hung", ERROR, f"{HUNG}; frames pass through until it returns")
             return Result.unmeasured(frame.rgb, HUNG)
         if self._worker.busy_for():
@@ -182,6 +202,9 @@ class Scheduler:
         return job
 
     def _late(self, frame: DecodedImage, arrival: Arrival) -> Result:
+        self._note_compiling()
+        if self._compiling:
+            return self._as_it_came(frame, arrival, COMPILING)
         if not self._shedder.shedding:
             self._health.fault("late", WARN, LATE, log=False)
             return self._as_it_came(frame, arrival, LATE)

@@ -36,7 +36,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = self._applied = settings
         self.latest: Reading | None = None
-        self.facts: dict[str, Any] = {}
+        self._facts: dict[str, Any] = {}
         self._work: object = None
         self._frames_of_work = 0
         self._thread = ThreadPoolExecutor(1, "restorer")
@@ -48,6 +48,17 @@ class Worker:
     def ready(self) -> bool:
         """Whether the models have loaded."""
         return self.loading.done() and self.loading.exception() is None
+
+    @property
+    def pending(self) -> dict[str, str]:
+        """The Restorer's `pending`, as it is now: a frame may be waiting for an engine."""
+        return self._restorer.pending if self.ready else {}
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What is running, once the models have loaded."""
+        pending = "; ".join(map(": ".join, self.pending.items()))
+        return {**self._facts, "pending": pending} if self.ready else {}
 
     def busy_for(self) -> float:
         """Return the seconds that the current job has taken so far, or 0 if there is none."""
@@ -94,7 +105,7 @@ class Worker:
                 self._applied = wanted
             result = self._restorer(rgb, stamp=stamp, restore=restore)
             self.latest = Reading(result, arrived)
-            self._release_memory_once_settled((rgb.shape, result.applied, self.facts["pending"]))
+            self._release_memory_once_settled((rgb.shape, result.applied, self.pending))
             return result
         except Exception:
             self.latest = None
@@ -111,9 +122,8 @@ class Worker:
 
     def _note_facts(self) -> None:
         # A snapshot, since only this thread may touch the Restorer.
-        self.facts = {
+        self._facts = {
             "backend": self._restorer.backend,
             "backend_reason": self._restorer.backend_reason,
-            "pending": "; ".join(map(": ".join, self._restorer.pending.items())),
             "weights": dict(self._restorer.weight_hashes),
         }

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ros_weather_restore import restorer
+from ros_weather_restore.backends.cpu import machine_code
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.ros import sockets
@@ -29,6 +30,14 @@ def estimate(self, frame, real=Dehazer.estimate):
     return real(self, frame) * (float("nan") if fault(frame) == "nan" else 1)
 
 
+def assemble(bitcode, real=machine_code.assemble):
+    if fault() == "broken_compiler":
+        raise RuntimeError("out of cheese")
+    while fault() == "slow_compiler":
+        time.sleep(0.02)
+    return real(bitcode)
+
+
 class BreakableGpu(CpuBackend):
     name = "cuda"
 
@@ -45,6 +54,7 @@ def open_backend(name, threads, may_build):
 
 
 Dehazer.estimate = estimate
+machine_code.assemble = assemble
 restorer.BEST_FIRST = ("cuda", "cpu")
 sharing.open_backend = open_backend
 if cap := os.environ.get("SOCKET_CAP"):

@@ -1,9 +1,5 @@
-"""The child process: read a BuildRequest from standard input; build, verify and store its engine.
+"""The child process: a BuildRequest comes on standard input, and its engine goes to the output."""
 
-The engine also goes to standard output, so a cache that cannot be written only costs time.
-"""
-
-import contextlib
 import os
 import pickle
 import sys
@@ -12,21 +8,7 @@ import time
 
 import torch
 
-from ros_weather_restore.backends.cache.engines import BuildRequest, with_checksum
-from ros_weather_restore.backends.reference import probes, trait, verify
-from ros_weather_restore.networks.base import to_bytes
-from ros_weather_restore.system.paths import write_whole
-
 NICENESS = 10  # Frames come first.
-
-
-def build(request: BuildRequest) -> bytes:
-    """Return the request's engine, once its output has matched the reference."""
-    compiler, module, inputs = request.compiler, request.module, probes(request.inputs)
-    engine = compiler.build(module, inputs, request.any_size)
-    output = compiler.open(engine)(*(each.to(compiler.device) for each in inputs))
-    verify(module, inputs, to_bytes(output.float()) if trait(module, "returns_frame") else output)
-    return engine
 
 
 def _end_with(parent: int) -> None:
@@ -42,11 +24,7 @@ def main() -> None:
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     os.nice(NICENESS)
     torch.set_num_threads(1)
-    request = pickle.load(sys.stdin.buffer)
-    path = request.path()
-    engine = build(request)
-    with contextlib.suppress(OSError):
-        write_whole(path, with_checksum(engine))
+    engine, _ = pickle.load(sys.stdin.buffer).build()
     with answer:
         answer.write(engine)
 

@@ -1,83 +1,48 @@
-"""The engine cache: an engine is read from disk, or built and verified by a child process."""
+"""The engine cache: an engine is read from disk, or built and verified in the background."""
 
 import atexit
-import hashlib
 import os
 import pickle
 import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from torch import Tensor, nn
-
-from ros_weather_restore.backends.base import Compiler, Runner
+from ros_weather_restore.backends.base import Runner
 from ros_weather_restore.backends.cache.pool import EnginePool
+from ros_weather_restore.backends.cache.request import BuildRequest
+from ros_weather_restore.backends.cache.store import read_engine, write_engine
 from ros_weather_restore.errors import BackendError
-from ros_weather_restore.networks.weights import digest
-from ros_weather_restore.system.paths import cache_folder
-
-CHECKSUM_BYTES = hashlib.sha256().digest_size
-# The folders whose code can end up in an engine.
-COMPILED = ("backends", "imaging", "networks", "stages/methods")
-
-
-@dataclass(frozen=True)
-class BuildRequest:
-    """One engine: for the shapes of `inputs`, or with `any_size` for every frame size."""
-
-    compiler: Compiler
-    module: nn.Module
-    inputs: Sequence[Tensor]
-    any_size: bool
-
-    def path(self) -> Path:
-        """Return the engine's file, named by everything that went into it."""
-        package = Path(__file__).parents[2]
-        code = [file for folder in COMPILED for file in sorted((package / folder).rglob("*.py"))]
-        shapes = "any" if self.any_size else [(each.shape, each.dtype) for each in self.inputs]
-        facts = [self.compiler.identity(), torch.__version__, self.module, shapes]
-        key = hashlib.sha256(f"{facts} {digest(self.module.state_dict())}".encode())
-        for source in code:
-            key.update(source.read_bytes())
-        return cache_folder() / f"{type(self.module).__name__}-{key.hexdigest()[:32]}.engine"
-
-
-def with_checksum(engine: bytes) -> bytes:
-    """Return the content of an engine's file."""
-    return hashlib.sha256(engine).digest() + engine
-
-
-def _read(path: Path) -> bytes | None:
-    """Return the engine, unless its file is missing or damaged."""
-    content = path.read_bytes() if path.is_file() else b""
-    engine = content[CHECKSUM_BYTES:]
-    return engine if content == with_checksum(engine) else None
 
 
 class EngineCache:
-    """Loads a cached engine at once, and builds the others in the background, one at a time."""
+    """Loads a cached engine at once, and builds the others in the background.
+
+    A build from a portable form is quick, and runs on a thread. Any other takes seconds to minutes
+    and may crash, so those run in a child process, one at a time.
+    """
 
     def __init__(self, may_build: bool, parallel: int = 1) -> None:
         """`parallel` is how many cameras the hardware can serve at the same time."""
         self._may_build, self._parallel = may_build, parallel
         self._child: subprocess.Popen[bytes] | None = None
         self._closed = False
-        self._one_at_a_time, self._starting = threading.Lock(), threading.Lock()
+        self._starting = threading.Lock()
+        self._child_turns = threading.Semaphore(1)
+        self._thread_turns = threading.Semaphore(len(os.sched_getaffinity(0)))
 
     def fetch(self, request: BuildRequest) -> "Future[Runner]":
         """Return the engine's future, which fails with BackendError if there can be none."""
         future: Future[Runner] = Future()
         try:
-            if (engine := _read(request.path())) is not None:
-                future.set_result(EnginePool(request.compiler, engine, self._parallel))
+            path = request.path()
+            if (engine := read_engine(path)) is not None:
+                first = request.compiler.open(engine)
+                future.set_result(EnginePool(request.compiler, engine, self._parallel, first))
             elif self._may_build:
-                _BuildThread(self, self._build, request, weakref.ref(future)).start()
+                _BuildThread(self, request, path, future).start()
             else:
                 raise BackendError("no engine is cached; run `weather-restore compile --size WxH`")
         except Exception as error:
@@ -94,20 +59,22 @@ class EngineCache:
             if thread.cache is self:
                 thread.join()
 
-    def _build(self, request: BuildRequest, wanted: "weakref.ref[Future[Runner]]") -> None:
-        with self._one_at_a_time:
-            if (future := wanted()) is None:
+    def _build(self, job: "_BuildThread") -> None:
+        with self._thread_turns if job.is_quick else self._child_turns:
+            if (future := job.wanted()) is None:
                 return  # Every stream has moved on to other sizes.
             try:
-                engine = self._run_builder(request)
-                future.set_result(EnginePool(request.compiler, engine, self._parallel))
+                self._require_open()
+                request = job.request
+                engine, first = request.build() if job.is_quick else self._build_in_child(request)
+                write_engine(job.path, engine)
+                future.set_result(EnginePool(request.compiler, engine, self._parallel, first))
             except Exception as error:
                 _fail(future, error)
 
-    def _run_builder(self, request: BuildRequest) -> bytes:
+    def _build_in_child(self, request: BuildRequest) -> tuple[bytes, Runner]:
         with self._starting:
-            if self._closed:
-                raise BackendError("the backend is closed")
+            self._require_open()
             child = self._child = subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.builder"],
                 stdin=subprocess.PIPE,
@@ -120,7 +87,11 @@ class EngineCache:
         if child.returncode:
             lines = errors.decode(errors="replace").strip().splitlines()
             raise BackendError(f"compiling failed: {lines[-1] if lines else child.returncode}")
-        return engine
+        return engine, request.compiler.open(engine)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise BackendError("the backend is closed")
 
 
 def _fail(future: "Future[Runner]", error: Exception) -> None:
@@ -129,11 +100,15 @@ def _fail(future: "Future[Runner]", error: Exception) -> None:
 
 
 class _BuildThread(threading.Thread):
-    """A daemon, so that exit need not wait for a compiler."""
+    """One build. A daemon, so that exit need not wait for a slow compiler."""
 
-    def __init__(self, cache: EngineCache, target: Callable[..., None], *args: object) -> None:
-        super().__init__(target=target, args=args, name="build", daemon=True)
-        self.cache = cache
+    def __init__(
+        self, cache: EngineCache, request: BuildRequest, path: Path, future: "Future[Runner]"
+    ) -> None:
+        super().__init__(target=cache._build, args=(self,), name="build", daemon=True)
+        self.cache, self.request, self.path = cache, request, path
+        self.wanted = weakref.ref(future)
+        self.is_quick = request.compiler.has_portable_form(request.module)
 
     @classmethod
     def running(cls) -> list["_BuildThread"]:
@@ -145,3 +120,13 @@ def _stop_building() -> None:
     """End every daemon in good order: one that is inside torch at exit aborts the process."""
     for thread in _BuildThread.running():
         thread.cache.close()
+
+
+def _finish_quick_builds() -> None:
+    """Wait for them, or a forked child would inherit the compilers' locks while they are held."""
+    for thread in _BuildThread.running():
+        if thread.is_quick:
+            thread.join()
+
+
+os.register_at_fork(before=_finish_quick_builds)

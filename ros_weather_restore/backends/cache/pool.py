@@ -18,23 +18,21 @@ class EnginePool:
     only cost memory, so further calls wait their turn; but never for one that hangs.
     """
 
-    def __init__(self, compiler: Compiler, engine: bytes, parallel: int) -> None:
+    def __init__(self, compiler: Compiler, engine: bytes, parallel: int, first: Runner) -> None:
+        """`first` is an open instance of the engine."""
         self._compiler, self._engine, self._parallel = compiler, engine, parallel
-        self._opened = 0
+        self._opened = 1
         self._idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
-        self._idle.put(self._open())
+        self._idle.put(first)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         """Run the engine."""
         try:
             instance = self._idle.get(block=self._opened >= self._parallel, timeout=PATIENCE_S)
         except queue.Empty:
-            instance = self._open()
+            self._opened += 1
+            instance = self._compiler.open(self._engine)
         try:
             return instance(*inputs)
         finally:
             self._idle.put(instance)
-
-    def _open(self) -> Runner:
-        self._opened += 1
-        return self._compiler.open(self._engine)

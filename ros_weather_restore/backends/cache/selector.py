@@ -7,7 +7,8 @@ from weakref import WeakValueDictionary
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Compiler, Runner
-from ros_weather_restore.backends.cache.engines import BuildRequest, EngineCache
+from ros_weather_restore.backends.cache.engines import EngineCache
+from ros_weather_restore.backends.cache.request import BuildRequest
 from ros_weather_restore.backends.reference import trait
 from ros_weather_restore.backends.session import (
     Session,
@@ -48,11 +49,19 @@ class EngineSelector:
             if key != ANY_SIZE:
                 session.histories[self].keep(key, future)
             if session.wait is WaitPolicy.STREAM and not future.done():
-                if ANY_SIZE not in self._engines:
+                if key != ANY_SIZE and ANY_SIZE in self._engines:
+                    continue
+                if not self._is_worth_waiting_for():
                     break  # This engine is on its way, and building another would only delay it.
-            elif not future.exception():  # This waits for the build.
+            if not future.exception():  # This waits for the build.
                 return future.result()
         return None
+
+    def _is_worth_waiting_for(self) -> bool:
+        # A quick build takes about as long as plain torch takes over one or two whole frames.
+        if trait(self._module, "fixed_size"):
+            return False
+        return self._compiler.has_portable_form(self._module)
 
     def _wants_own_size(self, session: Session, shapes: Shapes) -> bool:
         history = session.histories[self]

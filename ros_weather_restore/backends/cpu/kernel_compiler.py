@@ -1,130 +1,149 @@
-"""The Numba kernels behind the compilers' interface. Numba caches the machine code itself."""
+"""The Numba kernels behind the compilers' interface. Only making a portable form imports Numba."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
+from ros_weather_restore.backends.cpu import machine_code
+from ros_weather_restore.backends.cpu.portable_forms import PortableForm, portable_file, read_form
 from ros_weather_restore.backends.cpu.row_threads import RowThreads
 from ros_weather_restore.backends.reference import require_finite
 from ros_weather_restore.imaging.alignment import by_block
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilRemover
-from ros_weather_restore.networks.stream import BLOCK, CONTROLS, CUES, Blend, Cues, Warp
-from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL
+from ros_weather_restore.networks.stream import CUES, Blend, Cues, Warp
 
-_BLANK = torch.zeros(16, 16, 3, dtype=torch.uint8)
+OverRows = Callable[..., None]
+"""Calls the kernel on all rows. It takes the kernel's arguments but `first` and `end`."""
 
 
 @dataclass(frozen=True)
 class KernelCompiler:
-    """Its engine is empty: it records that the kernels compiled and matched torch.
-
-    `open` imports the kernels, which is slow, and runs them once, which loads their code.
-    """
+    """Its engine is a kernel's machine code. A subclass names the kernel, and feeds it."""
 
     threads: int
     device: str = "cpu"
     serves_any_size: bool = True
     gains_from_size: bool = False
 
+    def kernel(self) -> Any:
+        """Import the kernel. Its first argument is a frame, and its last two a range of rows."""
+        raise NotImplementedError
+
+    def run(self, over_rows: OverRows, *inputs: Any) -> Tensor:
+        """Return what the kernel's torch module returns for `inputs`."""
+        raise NotImplementedError
+
     def identity(self) -> str:
-        sources = sorted(Path(__file__).parent.glob("*_kernel*.py"))
-        return f"{version('numba')} {[(str(each), each.stat().st_mtime) for each in sources]}"
+        return machine_code.processor()
+
+    def portable_file(self, module: nn.Module) -> Path:
+        """Return where the kernel's portable form is shipped, if it is."""
+        return portable_file(module, type(self))
+
+    def export(self, module: nn.Module, inputs: Sequence[Tensor]) -> PortableForm:
+        """Make the kernel's portable form, for the types that `run` gives it."""
+        from ros_weather_restore.backends.cpu.jit import bitcode
+
+        arguments: list[object] = []
+        self.run(lambda *given: arguments.extend(given), *inputs)
+        return {"kernel.bc": bitcode(self.kernel(), [*arguments, 0, 0])}
+
+    def has_portable_form(self, module: nn.Module) -> bool:
+        return self.portable_file(module).is_file()
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
-        return b""
+        if self.has_portable_form(module):
+            form = read_form(self.portable_file(module))
+        else:
+            form = self.export(module, inputs)
+        return machine_code.assemble(form["kernel.bc"])
 
     def open(self, engine: bytes) -> Runner:
-        raise NotImplementedError
+        kernel, threads = machine_code.load(engine), RowThreads(self.threads)
+
+        def over_rows(frame: Pixels, *others: object) -> None:
+            threads.run(kernel, len(frame), frame.size, frame, *others)
+
+        return functools.partial(self.run, over_rows)
 
 
 class VeilCompiler(KernelCompiler):
     """For the VeilRemover."""
 
-    def open(self, engine: bytes) -> Runner:
+    def kernel(self) -> Any:
         from ros_weather_restore.backends.cpu.veil_kernel import remove_veil_rows
 
-        threads = RowThreads(self.threads)
+        return remove_veil_rows
 
-        def run(frame: Tensor, maps: Tensor, curves: Tensor, weight: Tensor) -> Tensor:
-            rows = _rows(frame)
-            output = np.empty_like(rows)
-            small = (np.ascontiguousarray(each.numpy()[0]) for each in (maps, curves))
-            arguments = (rows, *small, weight.item(), output)
-            threads.run(remove_veil_rows, len(rows), rows.size, *arguments)
-            return torch.from_numpy(output).reshape(frame.shape)
-
-        maps = torch.ones(1, MAP_CHANNELS, *THUMBNAIL)
-        run(_BLANK, maps, maps[:, :2] / 2, torch.ones(1))
-        return run
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        frame, maps, curves, weight = inputs
+        rows = _rows(frame)
+        output = np.empty_like(rows)
+        small = (np.ascontiguousarray(each.numpy()[0]) for each in (maps, curves))
+        over_rows(rows, *small, weight.item(), output)
+        return torch.from_numpy(output).reshape(frame.shape)
 
 
 class WarpCompiler(KernelCompiler):
     """For the stream's Warp."""
 
-    def open(self, engine: bytes) -> Runner:
+    def kernel(self) -> Any:
         from ros_weather_restore.backends.cpu.stream_kernels import warp_rows
 
-        threads = RowThreads(self.threads)
+        return warp_rows
 
-        def run(frame: Tensor, last: Tensor, motion: Tensor) -> Tensor:
-            require_finite(np.isfinite(motion.numpy()).all())  # The kernel trusts its shifts.
-            height, width = frame.shape[:2]
-            sides = np.array([width, height], np.float32)[:, None, None]
-            shifts = by_block(motion[:, :2], height, width).numpy()[0] * sides
-            output = np.empty((height, 3 * width), np.uint8)
-            threads.run(warp_rows, height, output.size, _rows(last), shifts, output)
-            previous, same_scene = torch.from_numpy(output).view(frame.shape), motion[0, 2, 0, 0]
-            if same_scene == 1:
-                return previous
-            return to_bytes(frame.float().lerp(previous.float(), same_scene))
-
-        run(_BLANK, _BLANK, torch.ones(1, 3, 1, 1))
-        return run
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        frame, last, motion = inputs
+        require_finite(np.isfinite(motion.numpy()).all())  # The kernel trusts its shifts.
+        height, width = frame.shape[:2]
+        sides = np.array([width, height], np.float32)[:, None, None]
+        shifts = by_block(motion[:, :2], height, width).numpy()[0] * sides
+        output = np.empty((height, 3 * width), np.uint8)
+        over_rows(_rows(last), np.ascontiguousarray(shifts), output)
+        previous, same_scene = torch.from_numpy(output).view(frame.shape), motion[0, 2, 0, 0]
+        if same_scene == 1:
+            return previous
+        return to_bytes(frame.float().lerp(previous.float(), same_scene))
 
 
 class CuesCompiler(KernelCompiler):
     """For the stream's Cues."""
 
-    def open(self, engine: bytes) -> Runner:
+    def kernel(self) -> Any:
         from ros_weather_restore.backends.cpu.stream_kernels import cue_rows
 
-        threads = RowThreads(self.threads)
+        return cue_rows
 
-        def run(*frames: Tensor) -> Tensor:
-            height, width = frames[0].shape[:2]
-            cues = np.empty((height, CUES * width), np.float32)
-            threads.run(cue_rows, height, cues.size, *map(_rows, frames), cues)
-            return torch.from_numpy(cues).view(1, height, width, CUES)
-
-        run(_BLANK, _BLANK, _BLANK)
-        return run
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        height, width = inputs[0].shape[:2]
+        cues = np.empty((height, CUES * width), np.float32)
+        over_rows(*map(_rows, inputs), cues)
+        return torch.from_numpy(cues).view(1, height, width, CUES)
 
 
 class BlendCompiler(KernelCompiler):
     """For the stream's Blend."""
 
-    def open(self, engine: bytes) -> Runner:
+    def kernel(self) -> Any:
         from ros_weather_restore.backends.cpu.stream_kernels import blend_rows
 
-        threads = RowThreads(self.threads)
+        return blend_rows
 
-        def run(frame: Tensor, previous: Tensor, controls: Tensor, weight: Tensor) -> Tensor:
-            rows = _rows(frame)
-            output = np.empty_like(rows)
-            arguments = (rows, _rows(previous), controls[0].contiguous().numpy(), weight.item())
-            threads.run(blend_rows, len(rows), rows.size, *arguments, output)
-            return torch.from_numpy(output).view(frame.shape)
-
-        run(_BLANK, _BLANK, torch.zeros(1, 4, 4, CONTROLS * BLOCK**2), torch.ones(1))
-        return run
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        frame, previous, controls, weight = inputs
+        rows = _rows(frame)
+        output = np.empty_like(rows)
+        over_rows(rows, _rows(previous), controls[0].contiguous().numpy(), weight.item(), output)
+        return torch.from_numpy(output).view(frame.shape)
 
 
 def _rows(frame: Tensor) -> Pixels:

@@ -1,12 +1,15 @@
 """CPU engines from OpenVINO, in bfloat16 where the processor and the module allow it."""
 
+import copy
 import functools
 import importlib
 import io
 import sys
+import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,13 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
-from ros_weather_restore.backends.reference import require_finite
+from ros_weather_restore.backends.cpu.portable_forms import PortableForm, portable_file, read_form
+from ros_weather_restore.backends.reference import require_finite, trait
 from ros_weather_restore.networks.base import Graph
+
+Shapes = list[list[int]]
+ANY = -1
+"""OpenVINO's mark for a side of any length."""
 
 
 @functools.cache
@@ -36,9 +44,59 @@ class _Rounded(nn.Module):
         return self.module.as_bytes(*inputs)
 
 
+def _as_compiled(module: nn.Module) -> nn.Module:
+    # Bytes would hide a NaN, so only our own networks, which never divide, are rounded here.
+    return _Rounded(module) if isinstance(module, Graph) and module.returns_frame else module
+
+
+def _convert(function: Callable[..., Tensor], inputs: Sequence[Tensor], shapes: Shapes) -> Any:
+    """Trace a module or function, and return it as an OpenVINO model."""
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(function, tuple(inputs), check_trace=False)
+        return load_openvino()[0].convert_model(traced, example_input=tuple(inputs), input=shapes)
+
+
+def _weights(module: nn.Module) -> dict[str, Tensor]:
+    return {name: each for name, each in module.state_dict().items() if each.is_floating_point()}
+
+
+def _export_graph(module: nn.Module, inputs: Sequence[Tensor]) -> PortableForm:
+    """Return the module in OpenVINO's IR, for any size, with its weights as further inputs."""
+    module, weights = copy.deepcopy(module).requires_grad_(False), _weights(module)
+
+    def with_weights(*tensors: Tensor) -> Tensor:
+        # torch.func.functional_call would do this, but it refuses to be traced.
+        for name, tensor in zip(weights, tensors[len(inputs) :], strict=True):
+            path, _, leaf = name.rpartition(".")
+            layer: Any = module.get_submodule(path)
+            (layer._parameters if leaf in layer._parameters else layer._buffers)[leaf] = tensor
+        return _as_compiled(module)(*tensors[: len(inputs)])
+
+    shapes = [list(each.shape) for each in [*inputs, *weights.values()]]
+    if not trait(module, "fixed_size"):
+        shapes[: len(inputs)] = [[ANY] * each.ndim for each in inputs]
+    model = _convert(with_weights, [*inputs, *weights.values()], shapes)
+    with tempfile.TemporaryDirectory() as folder:
+        load_openvino()[0].save_model(model, f"{folder}/graph.xml", compress_to_fp16=False)
+        return {file.name: file.read_bytes() for file in sorted(Path(folder).iterdir())}
+
+
+def _import_graph(form: PortableForm, module: nn.Module, shapes: Shapes) -> Any:
+    """Undo `_export_graph`: return the model with this module's weights, for these shapes."""
+    openvino, core = load_openvino()
+    model = core.read_model(form["graph.xml"], form["graph.bin"])
+    ports = model.get_parameters()
+    for port, weight in zip(ports[len(shapes) :], _weights(module).values(), strict=True):
+        port.output(0).replace(openvino.op.Constant(weight.numpy()).output(0))
+    model = openvino.Model(model.get_results(), ports[: len(shapes)])
+    model.reshape(dict(enumerate(shapes)))
+    return model
+
+
 @dataclass(frozen=True)
 class OpenVinoCompiler:
-    """Traces the torch module, and compiles it for this processor."""
+    """Compiles the module for this processor, from its portable form or else from a trace."""
 
     threads: int
     bfloat16: bool
@@ -59,17 +117,26 @@ class OpenVinoCompiler:
             "ENABLE_CPU_PINNING": False,  # The detector shares these cores.
         }
 
+    def portable_file(self, module: nn.Module) -> Path:
+        """Return where the module's portable form is shipped, if it is."""
+        return portable_file(module, _export_graph)
+
+    def export(self, module: nn.Module, inputs: Sequence[Tensor]) -> PortableForm:
+        """Make the module's portable form."""
+        return _export_graph(module, inputs)
+
+    def has_portable_form(self, module: nn.Module) -> bool:
+        return self.portable_file(module).is_file()
+
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
-        openvino, core = load_openvino()
         shapes = [list(each.shape) for each in inputs]
         if any_size:
-            shapes[0][:2] = [-1, -1]
-        # Bytes would hide a NaN, so only our own networks, which never divide, are rounded here.
-        whole = _Rounded(module) if isinstance(module, Graph) and module.returns_frame else module
-        with warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")
-            traced = torch.jit.trace(whole, tuple(inputs), check_trace=False)
-            model = openvino.convert_model(traced, example_input=tuple(inputs), input=shapes)
+            shapes[0][:2] = [ANY, ANY]
+        if self.has_portable_form(module):
+            model = _import_graph(read_form(self.portable_file(module)), module, shapes)
+        else:
+            model = _convert(_as_compiled(module), inputs, shapes)
+        _, core = load_openvino()
         core.compile_model(model, "CPU", self._options()).export_model(engine := io.BytesIO())
         return engine.getvalue()
 

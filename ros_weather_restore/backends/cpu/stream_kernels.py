@@ -5,7 +5,7 @@ Frames are (H, 3 W) uint8. A test keeps each equal to its module.
 
 import numpy as np
 
-from ros_weather_restore.backends.cpu.jit import Floats, f32, kernel
+from ros_weather_restore.backends.cpu.jit import Floats, f32, inlined, kernel, scratch
 from ros_weather_restore.imaging.alignment import BLOCK as WARP_BLOCK
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.stream import (
@@ -35,13 +35,13 @@ def _mix(upper: Pixels, lower: Pixels, across: Floats, down: Floats, output: Pix
         output[k] = np.int32(top + down[k] * (bottom - top) + f32(0.5))
 
 
-@kernel
-def _stretch(row: Pixels, x: int, length: int) -> Pixels:
-    """Return `length` pixels from `x` on, with the edge repeated beyond the row."""
+@inlined
+def _stretch(row: Pixels, x: int, length: int, spare: Pixels) -> Pixels:
+    """Return `length` pixels from `x` on. Beyond the row, the edge is repeated in `spare`."""
     width = len(row) // 3
     if x >= 0 and x + length <= width:
         return row[3 * x : 3 * (x + length)]
-    pixels = np.empty(3 * length, np.uint8)
+    pixels = spare[: 3 * length]
     for step in range(length):
         column = min(max(x + step, 0), width - 1)
         for colour in range(3):
@@ -53,7 +53,8 @@ def _stretch(row: Pixels, x: int, length: int) -> Pixels:
 def warp_rows(last: Pixels, shifts: Floats, output: Pixels, first: int, end: int) -> None:
     """Move each block by its entry in `shifts`, which is (2, H / 8, W / 8) in pixels."""
     height, blocks = len(last), shifts.shape[2]
-    whole, fraction = np.empty((2, blocks), np.int64), np.empty((2, last.shape[1]), f32)
+    whole, fraction = scratch((2, blocks), np.int64), scratch((2, last.shape[1]), f32)
+    spare = scratch((2, last.shape[1] + 3), np.uint8)
     for y in range(first, end):
         if y == first or y % WARP_BLOCK == 0:
             for axis in range(2):
@@ -69,8 +70,8 @@ def warp_rows(last: Pixels, shifts: Floats, output: Pixels, first: int, end: int
             if 1 < stop < blocks - 1 and whole[0, stop] == right and whole[1, stop] == down:
                 continue
             x, length = start * WARP_BLOCK + right, (stop - start) * WARP_BLOCK + 1
-            upper = _stretch(last[min(max(y + down, 0), height - 1)], x, length)
-            lower = _stretch(last[min(max(y + down + 1, 0), height - 1)], x, length)
+            upper = _stretch(last[min(max(y + down, 0), height - 1)], x, length, spare[0])
+            lower = _stretch(last[min(max(y + down + 1, 0), height - 1)], x, length, spare[1])
             a, b = start * RUN, stop * RUN
             _mix(upper, lower, fraction[0, a:b], fraction[1, a:b], output[y, a:b])
             start = stop
@@ -120,7 +121,7 @@ def blend_rows(
     end: int,
 ) -> None:
     """Fill `output`. `controls` is (H / BLOCK, W / BLOCK, CONTROLS BLOCK²)."""
-    maps = np.empty((CONTROLS, frame.shape[1] // 3), f32)
+    maps = scratch((CONTROLS, frame.shape[1] // 3), f32)
     darker, brighter, offsets = maps[0], maps[1], maps[2]
     for y in range(first, end):
         blocks, start = controls[y // BLOCK], index(y % BLOCK * CONTROLS * BLOCK)

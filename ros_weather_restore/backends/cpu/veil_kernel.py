@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ros_weather_restore.backends.cpu.jit import Floats, f32, kernel
+from ros_weather_restore.backends.cpu.jit import Floats, f32, kernel, scratch
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.imaging.priors import TRANSMISSION_FLOOR
 from ros_weather_restore.networks.dehazer import DETAIL_FLOOR
@@ -18,7 +18,7 @@ def _widen(
     maps: Floats, curves: Floats, row: int, left: NDArray[np.uint32], fraction: Floats, wide: Floats
 ) -> None:
     """Stretch one row of the maps to the frame's width, in the order of WIDE."""
-    narrow = np.empty((WIDE, maps.shape[2] + 1), f32)
+    narrow = scratch((WIDE, maps.shape[2] + 1), f32)
     for x in range(narrow.shape[1]):
         column = min(x, maps.shape[2] - 1)
         cell = maps[:, row, column]
@@ -111,13 +111,14 @@ def remove_veil_rows(
 ) -> None:
     """Restore rows `first` to `end`. Frames are (H, 3 W); `maps` and `curves` are (C, h, w)."""
     height, width = frame.shape[0], frame.shape[1] // 3
-    across = np.maximum((np.arange(width) + 0.5) * maps.shape[2] / width - 0.5, 0)
-    left = across.astype(np.uint32)
-    fraction = (across - left).astype(f32)
-    rows, wide = np.empty((3, 3, width + 2), f32), np.empty((2, WIDE, width), f32)
-    column, low, gain = np.empty(width + 2, f32), np.empty((3, width), f32), np.empty(width, f32)
-    clear, lift = np.empty((3, width), f32), np.empty(width, f32)
-    restored = np.empty((3, width), np.uint8)
+    left, fraction = scratch(width, np.uint32), scratch(width, f32)
+    for x in range(width):
+        across = max((x + 0.5) * maps.shape[2] / width - 0.5, 0)
+        left[x], fraction[x] = int(across), across - int(across)
+    rows, wide = scratch((3, 3, width + 2), f32), scratch((2, WIDE, width), f32)
+    column, low, gain = scratch(width + 2, f32), scratch((3, width), f32), scratch(width, f32)
+    clear, lift = scratch((3, width), f32), scratch(width, f32)
+    restored = scratch((3, width), np.uint8)
     _split(frame[max(first - 1, 0)], rows[(first - 1) % 3])
     _split(frame[first], rows[first % 3])
     widened = -2

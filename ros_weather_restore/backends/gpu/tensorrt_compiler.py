@@ -62,6 +62,9 @@ class TensorRtCompiler:
         gpu = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
         return f"{self} float16 {gpu} CUDA {torch.version.cuda}"
 
+    def has_portable_form(self, module: nn.Module) -> bool:
+        return False
+
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
         examples = engine_inputs(inputs)
         program = torch.export.export(for_gpu(module), examples)
