@@ -122,11 +122,8 @@ def _stop_building() -> None:
         thread.cache.close()
 
 
-def _finish_quick_builds() -> None:
-    """Wait for them, or a forked child would inherit the compilers' locks while they are held."""
+def finish_quick_builds() -> None:
+    """Wait for the builds that run inside this process."""
     for thread in _BuildThread.running():
         if thread.is_quick:
             thread.join()
-
-
-os.register_at_fork(before=_finish_quick_builds)

@@ -4,9 +4,11 @@ import copy
 import functools
 import importlib
 import io
+import os
 import sys
 import tempfile
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Runner
+from ros_weather_restore.backends.cache.engines import finish_quick_builds
 from ros_weather_restore.backends.cpu.portable_forms import PortableForm, portable_file, read_form
 from ros_weather_restore.backends.reference import require_finite, trait
 from ros_weather_restore.networks.base import Graph
@@ -33,6 +36,22 @@ def load_openvino() -> tuple[Any, Any]:
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     openvino = importlib.import_module("openvino")
     return openvino, openvino.Core()
+
+
+def _before_fork() -> None:
+    """Keep a forked child from waiting for OpenVINO's threads, which only the parent has.
+
+    OpenVINO gives the threads of a closed model to the next, until any Core is destroyed.
+    """
+    finish_quick_builds()  # A child would inherit the compilers' locks while they are held.
+    if load_openvino.cache_info().currsize:
+        load_openvino()[0].Core().get_property("CPU", "FULL_DEVICE_NAME")
+
+
+# A child must not free the parent's engines either, since that joins their threads.
+_open_engines: "weakref.WeakSet[Runner]" = weakref.WeakSet()
+_inherited: list[Runner] = []
+os.register_at_fork(before=_before_fork, after_in_child=lambda: _inherited.extend(_open_engines))
 
 
 class _Rounded(nn.Module):
@@ -157,4 +176,5 @@ class OpenVinoCompiler:
             require_finite(dtype == np.uint8 or np.isfinite(output.sum()))
             return torch.from_numpy(output)
 
+        _open_engines.add(run)
         return run
