@@ -27,8 +27,6 @@ from ros_weather_restore.ros.subscription import CameraSubscription, Source, qos
 SILENT_AFTER_S = 2.5
 # After this long a silence, the compressed topic is tried.
 QUIET_AFTER_S = 0.9
-# To lose most frames is an error, once they are more than these.
-FEW_FRAMES = 5
 
 
 class Inputs:
@@ -122,7 +120,7 @@ class Inputs:
     def _on_lost(self, event: Any) -> None:
         self._health.count("lost", event.total_count_change)
         lately = self._health.lately()
-        self._report_loss(ERROR if lately["lost"] > max(lately["received"], FEW_FRAMES) else WARN)
+        self._report_loss(ERROR if lately["lost"] > lately["received"] else WARN)
 
     def _watch_sockets(self) -> None:
         """Take the kernel's word for a loss that the middleware keeps to itself."""

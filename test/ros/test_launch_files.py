@@ -1,7 +1,6 @@
 """The launch files under the real `ros2 launch`, with short files in place of other packages."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -68,7 +67,6 @@ class Launch:
                 env=self.rig.environment | env,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
             )
         return self.process
 
@@ -93,9 +91,10 @@ class Launch:
 def ros2(rig, tmp_path):
     launch = Launch(rig, tmp_path)
     yield launch
-    if launch.survivors():
-        os.killpg(launch.process.pid, signal.SIGINT)
-    launch.process.wait(30)
+    launch.process.kill()  # First, or it would respawn the node.
+    launch.process.wait()
+    for process in launch.survivors():
+        process.terminate()
 
 
 @pytest.mark.parametrize(
