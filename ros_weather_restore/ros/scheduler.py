@@ -217,6 +217,8 @@ class Scheduler:
         facts = self._worker.facts
         if "compiling" in facts["pending"]:
             return "wait until the engines have compiled"
+        if facts["pending"] and not self._worker.settings.build_engines:
+            return "build the engines with `weather-restore compile --size WxH`"
         return advice.against_overload(self._worker.settings, facts["backend"])
 
     def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:

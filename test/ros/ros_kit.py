@@ -76,6 +76,18 @@ class Flight:
 
         return self.wait(attempt)
 
+    def healthy_report(self):
+        """Send live frames, each when the last has come out, until /diagnostics is OK."""
+        frames = itertools.cycle(self.live_frames())
+
+        def attempt():
+            stamp = self.camera.send(next(frames))
+            self.wait(lambda: stamp in self.listener.statuses)
+            report = self.listener.diagnostics
+            return report["level"] == "0" and float(report["restored_hz"]) > 0 and report
+
+        return self.wait(attempt)
+
     def answer(self, accept=lambda status: status["skipped"] != LOADING, message=None):
         """Send a frame again and again until its status is accepted; return picture and status."""
         since = time.time_ns()

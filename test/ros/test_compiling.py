@@ -16,8 +16,7 @@ def test_a_slow_compiler_is_named_and_not_taken_for_a_hung_stage(fly, tmp_path):
 
     flight.break_with("")
     flight.restored()
-    flight.stream(lambda: flight.listener.diagnostics["level"] == "0", flight.live_frames())
-    assert flight.listener.diagnostics["pending"] == ""
+    assert flight.healthy_report()["pending"] == ""
 
 
 def test_an_engine_that_cannot_be_built_is_a_warning(fly, tmp_path):

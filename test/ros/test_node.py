@@ -94,10 +94,7 @@ def test_the_preview_fits_a_300_kbit_link(flight):
 
 
 def test_diagnostics_give_rates_latency_and_backend(flight):
-    report = flight.stream(
-        lambda: (r := flight.report("ok")) and float(r["restored_hz"]) > 0 and r,
-        flight.live_frames(),
-    )
+    report = flight.healthy_report()
     assert float(report["latency_median_ms"]) > 0
     assert report["backend"] in ("cpu", "cuda", "tensorrt")
 

@@ -29,6 +29,7 @@ def test_restoring_slower_than_max_latency_drops_frames_and_restores_the_rest(fl
     assert {each["applied"] for each in flight.listener.statuses.values()} == {"haze"}
     assert report["level"] == "1"
     assert "tier:=fast" not in report["message"]
+    assert "weather-restore compile" in report["message"] or not report["pending"]
 
 
 def test_max_latency_is_live_and_beyond_twice_that_frames_pass_through(flight):
