@@ -6,8 +6,8 @@ python    a Restorer, which takes the camera's newest frame whenever it is free
 node      the camera starts once the node has loaded
 respawn   the camera is streaming when the node starts, so importing torch counts too
 
-Times run from the first frame. Full rate begins with the first restored frame after which, for
-two seconds, 95% of the camera's frames go out restored.
+The full rate is that of the restored frames in the last two seconds. It is reached with the first
+restored frame after which 95% of it holds for two seconds. Times run from the first frame.
 """
 
 import itertools
@@ -26,7 +26,7 @@ from ros_weather_restore.system.memory import keep_frame_memory
 from ros_weather_restore.system.threads import limit_threads
 
 SIZE, RATE_HZ, SECONDS = (1280, 720), 30, 12
-WINDOW, FULL_RATE = 2 * RATE_HZ, 0.95
+WINDOW, NEARLY = 2 * RATE_HZ, 0.95
 
 
 def in_python(weather: str) -> list[bool]:
@@ -64,14 +64,12 @@ def in_node(weather: str, camera_first: bool) -> list[bool]:
 
 
 def summary(restored: Sequence[bool]) -> str:
-    """Say when full rate began, and the rate at the end."""
-    starts = [
-        index
-        for index in range(len(restored) - WINDOW)
-        if restored[index] and sum(restored[index : index + WINDOW]) >= FULL_RATE * WINDOW
-    ]
-    full_rate = f"after {starts[0] / RATE_HZ:.1f} s" if starts else "never"
-    return f"full rate {full_rate}; {RATE_HZ * sum(restored[-WINDOW:]) / WINDOW:.0f} Hz at the end"
+    """Say what the full rate is, and when it was reached."""
+    full = sum(restored[-WINDOW:])
+    for index, is_restored in enumerate(restored):
+        if full and is_restored and sum(restored[index : index + WINDOW]) >= NEARLY * full:
+            return f"{RATE_HZ * full / WINDOW:.0f} Hz after {index / RATE_HZ:.1f} s"
+    return "no frame was restored at the end"
 
 
 def measure(way: str, weather: str) -> str:
