@@ -110,7 +110,8 @@ class Scheduler:
             # A pause of the camera's own is not ours to make up for.
             start, gap = max(arrival.time, self._outputs.last_sent), self._shedder.limit
             if self._is_finishing_a_late_frame():
-                self._wait(self._worker.job, start + gap / 2)
+                # Only briefly: by default, a long stall then still leaves over 10 frames a second.
+                self._wait(self._worker.job, start + gap / 4)
                 arrival = self.intake.newest(arrival)
             try:
                 self._process(arrival, deadline=start + gap - self._outputs.send_seconds)
