@@ -3,7 +3,9 @@
 # make setup   only create .venv
 # make portable   renew the CPU's portable forms, after a change to a network's or kernel's code
 
-PYTHON ?= python3
+# A sourced ROS needs its own Python. Otherwise take the newest that rclpy has wheels for.
+NEWEST := python$(file < .python-version)
+PYTHON ?= $(if $(ROS_DISTRO),python3,$(shell command -v $(NEWEST) || echo python3))
 BIN := .venv/bin
 LOCK := requirements.lock
 
@@ -30,9 +32,9 @@ ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages .venv
 	scripts/install.sh $(BIN)/python $(EXTRAS) --editable
 else
-	@$(PYTHON) -c 'import os, sys; sys.exit(0 if (3, 10) <= sys.version_info < (3, 13) \
+	@$(PYTHON) -c 'import os, sys; sys.exit(0 if (3, 10) <= sys.version_info < (3, 15) \
 	  and os.uname()[::4] == ("Linux", "x86_64") else "The rclpy wheels need x86-64 Linux and \
-	Python 3.10 to 3.12. Source your ROS 2 first, or run: make PYTHON=python3.12")'
+	Python 3.10 to 3.14. Source your ROS 2 first, or install $(NEWEST).")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint $(LOCK) --editable '.[opencv,ros-wheels,$(EXTRAS)]'
 endif
