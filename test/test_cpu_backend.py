@@ -43,7 +43,7 @@ class Scale(Graph):
 
 class CompilesWrongly(Scale):
     def forward(self, values):
-        return values * self.factor + torch.jit.is_tracing()
+        return values * self.factor + torch.compiler.is_exporting()
 
 
 def scale_ones(backend, module=None):

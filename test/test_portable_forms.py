@@ -28,7 +28,7 @@ def test_a_stream_on_an_empty_cache_gets_every_engine_without_a_child_process(ca
     frames = scenes.clip("rain", (208, 144))
     with closing(Restorer("rain", backend="cpu")) as restorer:
         monkeypatch.setattr(subprocess, "Popen", None)
-        monkeypatch.setattr(torch.jit, "trace", None)
+        monkeypatch.setattr(torch.export, "export", None)
         for index, rgb in enumerate(frames):
             assert "rain" in restorer(rgb, stamp=index / 30).applied
             assert set(restorer.pending.values()) <= {"compiling"}

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ros_weather_restore.imaging.resizing import enlarging
+
 # A cell of the mesh is this many pixels of the tracked pictures. A finer mesh follows the flakes.
 CELL = 16
 # Each round's shrinking, and how far in cells a gradient has a say. These and the next two did
@@ -62,9 +64,10 @@ class _Round(nn.Module):
         pixel = torch.tensor([1 / width, 1 / height]).view(2, 1, 1)
         self.register_buffer("pixel", pixel, persistent=False)
         self.outlier = OUTLIER * shrink**0.5
+        self.follow = MeshWarp((height, width), (size[0] // CELL, size[1] // CELL))
 
     def forward(self, old: Tensor, new: Tensor, flow: Tensor) -> Tensor:
-        old = sample(old, F.interpolate(flow, old.shape[2:], mode="bilinear"))
+        old = self.follow(old, flow)
         # The gradients are the old picture's, which on a stream has no particles.
         along_x = (old[:, :, 1:-1, 2:] - old[:, :, 1:-1, :-2]) / 2
         along_y = (old[:, :, 2:, 1:-1] - old[:, :, :-2, 1:-1]) / 2
@@ -89,19 +92,42 @@ def _window(pixels: int, cells: int, reach: float) -> Tensor:
     return weights / weights.sum(1, keepdim=True)
 
 
-def sample(picture: Tensor, flow: Tensor) -> Tensor:
-    """Move each pixel by its own entry in `flow`, (N, 2, H, W). The edge is repeated."""
-    height, width = picture.shape[2:]
-    rows = (torch.arange(height, device=picture.device).float()[:, None] + 0.5) / height
-    columns = (torch.arange(width, device=picture.device).float() + 0.5) / width
-    grid = torch.stack([flow[:, 0] + columns, flow[:, 1] + rows], 3)
-    return F.grid_sample(picture, 2 * grid - 1, padding_mode="border", align_corners=False)
+class MeshWarp(nn.Module):
+    """Moves each pixel of pictures of one `size` by a flow of one `mesh` size."""
+
+    down: Tensor
+    across: Tensor
+    grid: Tensor
+
+    def __init__(self, size: tuple[int, int], mesh: tuple[int, int]) -> None:
+        super().__init__()
+        # Enlarging by matrix products gives x and y side by side, which a CPU is slow to arrange.
+        down, across = map(enlarging, mesh, size)
+        self.register_buffer("down", down.T.contiguous(), persistent=False)
+        self.register_buffer("across", 2 * torch.kron(across, torch.eye(2)), persistent=False)
+        self.register_buffer("grid", _grid(torch.zeros(1, 2, *size)).flatten(2), persistent=False)
+
+    def forward(self, picture: Tensor, flow: Tensor) -> Tensor:
+        grid = self.grid + self.down @ (flow.permute(0, 2, 3, 1).flatten(2) @ self.across)
+        return _sample(picture, grid.unflatten(2, (-1, 2)))
+
+
+def _grid(flow: Tensor) -> Tensor:
+    """Return where each pixel comes from, (N, H, W, 2) from -1 to 1, given its own flow."""
+    height, width = flow.shape[2:]
+    rows = (torch.arange(height, device=flow.device).float()[:, None] + 0.5) / height
+    columns = (torch.arange(width, device=flow.device).float() + 0.5) / width
+    return 2 * torch.stack([flow[:, 0] + columns, flow[:, 1] + rows], 3) - 1
+
+
+def _sample(picture: Tensor, grid: Tensor) -> Tensor:
+    return F.grid_sample(picture, grid, padding_mode="border", align_corners=False)
 
 
 def warp(old: Tensor, flow: Tensor) -> Tensor:
     """Return the old frame as the new one's camera sees it. Sides are multiples of BLOCK."""
     blocks = by_block(flow, old.shape[2], old.shape[3])
-    return sample(old, F.interpolate(blocks, scale_factor=float(BLOCK)))
+    return _sample(old, _grid(F.interpolate(blocks, scale_factor=float(BLOCK))))
 
 
 def by_block(flow: Tensor, height: int, width: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -25,3 +26,8 @@ def view_of(frame: Tensor, size: tuple[int, int]) -> Tensor:
     planar = frame.permute(2, 0, 1).unsqueeze(0).float()
     sampled = F.interpolate(planar, (2 * size[0], 2 * size[1]), mode="bilinear")
     return F.avg_pool2d(sampled, 2).squeeze(0).permute(1, 2, 0)
+
+
+def enlarging(cells: int, side: int) -> Tensor:
+    """Return the (cells, side) matrix that stretches a row by linear interpolation."""
+    return F.interpolate(torch.eye(cells)[None], side, mode="linear")[0]

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ros_weather_restore.imaging import priors
+from ros_weather_restore.imaging.resizing import enlarging
 from ros_weather_restore.imaging.tone import low_band, tone_curve
 from ros_weather_restore.networks.base import Graph, UNet, zeroed
 from ros_weather_restore.networks.local_tone import apply_curves, restored_guide
@@ -28,10 +29,7 @@ class Enlarge(nn.Module):
 
     def __init__(self, factor: int) -> None:
         super().__init__()
-        down, across = (
-            F.interpolate(torch.eye(side // factor)[None], side, mode="linear")[0]
-            for side in THUMBNAIL
-        )
+        down, across = (enlarging(side // factor, side) for side in THUMBNAIL)
         self.register_buffer("down", down.T.contiguous(), persistent=False)
         self.register_buffer("across", across, persistent=False)
 

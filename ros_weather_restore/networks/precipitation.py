@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ros_weather_restore.imaging.alignment import MeshFlow, sample
+from ros_weather_restore.imaging.alignment import CELL, MeshFlow, MeshWarp
 from ros_weather_restore.imaging.priors import luminance
 from ros_weather_restore.imaging.tone import low_band
 from ros_weather_restore.networks.base import Graph, Residual
@@ -27,6 +27,7 @@ class TileEncoder(Graph):
     def __init__(self) -> None:
         super().__init__()
         self.flow = MeshFlow((TILE, TILE), ROUNDS)
+        self.follow = MeshWarp((TILE, TILE), (TILE // CELL, TILE // CELL))
         self.layers = nn.Sequential(
             nn.Conv2d(5, 16, 4, 2, 1),
             nn.ReLU(),
@@ -50,7 +51,7 @@ class TileEncoder(Graph):
         first, middle, last = grey.reshape(-1, FRAMES, TILE, TILE).split(1, 1)
         neighbours, middles = torch.cat([first, last]), torch.cat([middle, middle])
         flow = self.flow(neighbours, middles)
-        aligned = sample(neighbours, F.interpolate(flow, (TILE, TILE), mode="bilinear"))
+        aligned = self.follow(neighbours, flow)
         # The exposure may have changed.
         aligned = aligned + (middles - aligned).mean((2, 3), keepdim=True)
         before, after = aligned.chunk(2)

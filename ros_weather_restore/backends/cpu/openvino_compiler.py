@@ -1,6 +1,5 @@
 """CPU engines from OpenVINO, in bfloat16 where the processor and the module allow it."""
 
-import copy
 import functools
 import importlib
 import io
@@ -9,7 +8,7 @@ import sys
 import tempfile
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,12 +67,31 @@ def _as_compiled(module: nn.Module) -> nn.Module:
     return _Rounded(module) if isinstance(module, Graph) and module.returns_frame else module
 
 
-def _convert(function: Callable[..., Tensor], inputs: Sequence[Tensor], shapes: Shapes) -> Any:
-    """Trace a module or function, and return it as an OpenVINO model."""
+class _WeightsAsInputs(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        names = list(_weights(self.module))
+        inputs, weights = tensors[: -len(names) or None], tensors[len(tensors) - len(names) :]
+        return torch.func.functional_call(
+            self.module, dict(zip(names, weights, strict=True)), inputs
+        )
+
+
+def _convert(module: nn.Module, inputs: Sequence[Tensor], shapes: Shapes) -> Any:
+    """Trace a module, and return it as an OpenVINO model."""
+    examples = tuple(each.clone() for each in inputs)  # One tensor given twice would be one input.
+    free_sides = torch.export.ShapesCollection()
+    for example, shape in zip(examples, shapes, strict=True):
+        free_sides[example] = {
+            k: torch.export.Dim.AUTO for k, side in enumerate(shape) if side == ANY
+        }
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        traced = torch.jit.trace(function, tuple(inputs), check_trace=False)
-        return load_openvino()[0].convert_model(traced, example_input=tuple(inputs), input=shapes)
+        program = torch.export.export(module, examples, dynamic_shapes=free_sides)
+        return load_openvino()[0].convert_model(program, input=shapes)
 
 
 def _weights(module: nn.Module) -> dict[str, Tensor]:
@@ -82,20 +100,11 @@ def _weights(module: nn.Module) -> dict[str, Tensor]:
 
 def _export_graph(module: nn.Module, inputs: Sequence[Tensor]) -> PortableForm:
     """Return the module in OpenVINO's IR, for any size, with its weights as further inputs."""
-    module, weights = copy.deepcopy(module).requires_grad_(False), _weights(module)
-
-    def with_weights(*tensors: Tensor) -> Tensor:
-        # torch.func.functional_call would do this, but it refuses to be traced.
-        for name, tensor in zip(weights, tensors[len(inputs) :], strict=True):
-            path, _, leaf = name.rpartition(".")
-            layer: Any = module.get_submodule(path)
-            (layer._parameters if leaf in layer._parameters else layer._buffers)[leaf] = tensor
-        return _as_compiled(module)(*tensors[: len(inputs)])
-
+    weights = _weights(module)
     shapes = [list(each.shape) for each in [*inputs, *weights.values()]]
     if not trait(module, "fixed_size"):
-        shapes[: len(inputs)] = [[ANY] * each.ndim for each in inputs]
-    model = _convert(with_weights, [*inputs, *weights.values()], shapes)
+        shapes[: len(inputs)] = [[ANY if side > 1 else 1 for side in x.shape] for x in inputs]
+    model = _convert(_WeightsAsInputs(_as_compiled(module)), [*inputs, *weights.values()], shapes)
     with tempfile.TemporaryDirectory() as folder:
         load_openvino()[0].save_model(model, f"{folder}/graph.xml", compress_to_fp16=False)
         return {file.name: file.read_bytes() for file in sorted(Path(folder).iterdir())}

@@ -35,7 +35,7 @@ def _timed(work: Callable[[], object], seconds: float, notes: str = "") -> Timin
 def aod_net_eager(case: Case, device: str, seconds: float) -> Timing:
     """Time AOD-Net in eager channels-last torch: the network alone, on floats already there."""
     network = weights.load(NETWORKS["aod_net"](), "aod_net").to(device)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     picture = torch.from_numpy(case.frames()[0]).to(device)[None].permute(0, 3, 1, 2) / 255
     return _timed(lambda: network(picture)[0, 0, 0, 0].item(), seconds, "the network alone")
 

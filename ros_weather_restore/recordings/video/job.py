@@ -79,7 +79,7 @@ class VideoOutput:
             shift(packet, -self._writer.origin)
             if self.sidecar.takes(packet):
                 self.sidecar.write(packet)
-            elif packet.stream.index in self._copied:
+            elif packet.stream_index in self._copied:
                 with self._writing():
                     self._writer.copy(packet)
 

@@ -66,7 +66,7 @@ class LossFinder:
         self._follow_bytes(packet, time)
         if packet.is_corrupt and self._format != TRANSPORT_STREAM:
             self.damaged(self._latest if time is None else time)
-        if packet.stream.index == self._video.stream.index:
+        if packet.stream_index == self._video.stream.index:
             if time is None:
                 time = self._count / float(self._video.rate)
             self._see_picture(packet, time, clock_restarts)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 from ros_weather_restore.errors import FrameError
 from ros_weather_restore.imaging.pixels import check_size
@@ -26,6 +27,8 @@ INTERLEAVE_SECONDS = 5
 USUAL_RATE = Fraction(25)
 # The containers whose files can be joined with `cat`.
 JOINABLE = ("mpegts", "mpeg")
+# Before version 19, which Python 3.10 cannot have, PyAV refuses a tag that is not UTF-8.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,11 @@ class Video:
         if self.stream.codec_context.name == "hevc":
             # Otherwise a frame whose reference is lost vanishes without an error.
             self.stream.codec_context.options["err_detect"] = "explode"
-        self.rate = self.stream.guessed_rate or self.stream.average_rate or USUAL_RATE
-        self.time_base = Fraction(self.stream.time_base or 1 / self.rate)
+        # From PyAV 19 on, these are not Fractions until they meet one.
+        self.rate = Fraction(1) * (
+            self.stream.guessed_rate or self.stream.average_rate or USUAL_RATE
+        )
+        self.time_base = Fraction(1) * (self.stream.time_base or 1 / self.rate)
         self.origin = (self.first.pts or 0) * self.time_base
         self.orientation = ORIENTATIONS[round(self.first.rotation / 90) % 4]
         self.seconds = (self.container.duration or 0) / av.time_base
@@ -89,7 +95,7 @@ class Video:
         last_pts: int | None = None
         time = 0.0
         for packet in self._packets(stretch.end, finder, on_error):
-            if packet.stream.index != self.stream.index:
+            if packet.stream_index != self.stream.index:
                 if packet.size and self._belongs(packet, time, stretch):
                     yield packet
                 continue
@@ -118,7 +124,7 @@ class Video:
 
     def _open(self) -> "av.container.InputContainer":
         # Without the prefix, FFmpeg takes a name like 12:30.mp4 for a protocol.
-        return av.open(f"file:{self.path}", "r", metadata_errors="replace")
+        return av.open(f"file:{self.path}", "r", **LENIENT_TAGS)
 
     def _first_picture(self) -> tuple[int, av.VideoFrame]:
         with self._open() as container:
@@ -156,7 +162,7 @@ class Video:
                 restarts = self.format_name in JOINABLE and timeline.place(packet)
                 finder.see(packet, clock_restarts=restarts)
                 yield packet
-                is_picture = packet.stream.index == self.stream.index
+                is_picture = packet.stream_index == self.stream.index
                 if is_picture and (self.time_of(packet) or 0) > end + INTERLEAVE_SECONDS:
                     break
             else:
@@ -170,7 +176,8 @@ class Video:
 
     def _belongs(self, packet: Packet, now: float, stretch: Stretch) -> bool:
         """Whether another stream's packet is in `stretch`. One without a time gets `now`."""
-        is_cover = bool(packet.stream.disposition & av.stream.Disposition.attached_pic)
+        stream = self.container.streams[packet.stream_index]
+        is_cover = bool(stream.disposition & av.stream.Disposition.attached_pic)
         time = self.time_of(packet)
         if time is None or is_cover:
             time = stretch.start if is_cover else now

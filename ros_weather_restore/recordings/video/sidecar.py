@@ -52,11 +52,11 @@ class Sidecar:
 
     def takes(self, packet: Packet) -> bool:
         """Whether the packet's stream belongs here."""
-        return packet.stream.index in self._files
+        return packet.stream_index in self._files
 
     def write(self, packet: Packet) -> None:
         """Add a packet whose times are already those of the output."""
-        index = packet.stream.index
+        index = packet.stream_index
         append(self._drafts[self._files[index]], bytes(packet), self._files[index])
         self._note(
             stream=index,

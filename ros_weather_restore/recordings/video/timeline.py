@@ -27,7 +27,7 @@ class Timeline:
         """Correct the packet's times, and return whether the picture's clock restarts with it."""
         if packet.dts is None:
             return False
-        index, unit = packet.stream.index, packet.time_base
+        index, unit = packet.stream_index, packet.time_base
         decoded = packet.dts * unit
         shown = decoded if packet.pts is None else packet.pts * unit
         last = self._last_starts.get(index)
@@ -48,7 +48,7 @@ class Timeline:
 
         self._last_starts[index] = decoded + offset
         self._last_ends[index] = shown + offset + (packet.duration or 0) * unit
-        if in_order and packet.stream.type in ("video", "audio"):
+        if in_order and packet.stream and packet.stream.type in ("video", "audio"):
             self._end = max(self._end, self._last_ends[index])
         shift(packet, offset)
         return restarts

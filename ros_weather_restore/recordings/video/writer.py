@@ -88,7 +88,7 @@ class VideoWriter:
 
     def copy(self, packet: Packet) -> None:
         """Copy a packet of another stream, whose times are already those of the output."""
-        index, pts = packet.stream.index, packet.pts or 0
+        index, pts = packet.stream_index, packet.pts or 0
         dts = pts if packet.dts is None else packet.dts
         if index in self._last_dts:  # A muxer refuses a packet that is not later than the last.
             dts = max(dts, self._last_dts[index] + math.ceil(LEAST_STEP_SECONDS / packet.time_base))

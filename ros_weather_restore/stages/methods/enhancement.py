@@ -62,7 +62,7 @@ def homomorphic_filter(rgb: Pixels) -> Pixels:
     level -= level.mean(dtype=np.float64).astype(np.float32)
     low = _surround(level, ILLUMINATION_SIGMA)
     filtered = ILLUMINATION_GAIN * low + REFLECTANCE_GAIN * (level - low)
-    return rounded(rgb * np.exp(filtered - level)[..., None])
+    return rounded(np.exp(filtered - level, dtype=np.float32)[..., None] * rgb)
 
 
 def _retinex(rgb: Pixels, scales: Sequence[float]) -> Pixels:

@@ -40,7 +40,7 @@ class ExportedNetwork(FrameNetwork):
         # Its graph may take views that need the usual layout, or write to its input.
         picture = picture.clone(memory_format=torch.contiguous_format)
         # The hook that checks sizes cannot be traced in torch 2.8.
-        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+        if torch.compiler.is_exporting():
             return self.network.forward(picture)
         return self.network(picture)
 
