@@ -140,3 +140,12 @@ def test_rotated_video_is_turned_upright_where_no_tag_can_say_so(tmp_path):
     convert(source, tmp_path / "out.ts")
     first = next(read_frames(tmp_path / "out.ts"))
     assert difference(first.rgb, 255 - np.rot90(scene())) < 2.5
+
+
+def test_a_tag_that_is_not_utf_8_stops_nothing(tmp_path):
+    source = write_flight(tmp_path / "in.mp4", prepare=lambda c: c.metadata.update(title="cafe"))
+    source.write_bytes(source.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    convert(source, output := tmp_path / "out.mp4")
+    assert len(list(read_frames(output))) == len(TELEMETRY)
+    with av.open(output) as container:
+        assert container.metadata["title"].startswith("caf")
