@@ -85,6 +85,11 @@ def _resize(layer, x):
     return F.interpolate(x, tuple(layer.get_output(0).shape)[2:], mode=mode)
 
 
+def _grid_sample(layer, x, grid):
+    assert (layer.interpolation_mode.name, layer.sample_mode.name) == ("LINEAR", "CLAMP")
+    return F.grid_sample(x, grid, padding_mode="border", align_corners=layer.align_corners)
+
+
 def _gather(layer, x, places):
     if layer.mode.name == "ELEMENT":
         return x.gather(layer.axis, places.long())
@@ -109,6 +114,7 @@ LAYERS = {
     "Deconvolution": _convolution,
     "ElementWise": lambda layer, a, b: ELEMENTWISE[layer.op.name](a, b),
     "Gather": _gather,
+    "GridSample": _grid_sample,
     "Identity": lambda _, x: x,
     "MatrixMultiply": _product,
     "Pooling": _pooling,

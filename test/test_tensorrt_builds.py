@@ -18,7 +18,7 @@ pytest.importorskip("tensorrt_rtx")
 RELEASES = {"2.8.0": "10.3.0", "2.15.0": "11.4.0"}
 # Snow has the graphs of rain.
 GRAPHS = [name for name in SHIPPED if not name.startswith("snow")]
-WITHOUT_WEIGHTS = {"ddap", "smoother", "veil"}
+WITHOUT_WEIGHTS = {"ddap", "smoother", "tone", "veil"}
 
 
 def output_of(*arguments):

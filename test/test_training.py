@@ -206,10 +206,10 @@ def test_the_stretch_set_aside_is_the_end_of_a_long_recording():
 
 
 def test_platt_scaling_finds_the_true_log_odds():
-    torch.manual_seed(0)
     # Two unit normals 3 apart have log odds 3 (x - 1.5) when they are equally common.
     present = torch.arange(20_000) % 2 == 0
-    scale, offset = calibration.platt_scaling(torch.randn(20_000) + 3 * present, present)
+    normal = torch.special.ndtri((torch.arange(20_000) // 2 + 0.5) / 10_000)
+    scale, offset = calibration.platt_scaling(normal + 3 * present, present)
     prior = np.log(calibration.PREVALENCE / (1 - calibration.PREVALENCE))
     assert (scale, offset) == pytest.approx((3, prior - 4.5), abs=0.15)
 

@@ -1,4 +1,4 @@
-"""Store large 1x1 convolutions in 8 bits. They are most of the classifier, and bear it."""
+"""Store large convolutions in 8 bits. They are most of each file, and bear it."""
 
 import torch
 from torch import Tensor
@@ -11,8 +11,8 @@ def quantised(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Replace each by int8 values, and a scale for each output channel under a name of its own."""
     stored = dict(tensors)
     for name, weight in tensors.items():
-        if weight.shape[2:] == (1, 1) and weight.numel() >= LEAST_WEIGHTS:
-            scale = weight.float().abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+        if weight.ndim == 4 and weight.numel() >= LEAST_WEIGHTS:
+            scale = weight.float().abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / 127
             stored[name] = (weight / scale).round().to(torch.int8)
             stored[name + SCALE_SUFFIX] = scale
     return stored

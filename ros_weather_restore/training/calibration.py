@@ -9,7 +9,7 @@ PREVALENCE = 0.25
 # The share of clear validation pictures on which haze, rain and snow may each fire.
 FALSE_ALARMS = (0.02, 0.006, 0.006)
 # The pull toward leaving the logits as they are, in pictures. It decides when there are few.
-PRIOR_PICTURES = 3
+PRIOR_PICTURES = 1
 
 
 def platt_scaling(logits: Tensor, present: Tensor) -> tuple[float, float]:

@@ -90,8 +90,8 @@ def write_video(path, milliseconds, pictures=None, rotation=0, sound=True, colou
     height, width = pictures(0).shape[:2]
     with av.open(f"file:{path}", "w") as container:
         video = container.add_stream("libx264", 25, {"crf": "15", "g": "25", "preset": "veryfast"})
-        video.width, video.height = width, height
-        video.pix_fmt = "yuv444p" if width % 2 else "yuv420p"
+        video.codec_context.width, video.codec_context.height = width, height
+        video.codec_context.pix_fmt = "yuv444p" if width % 2 else "yuv420p"
         video.time_base = video.codec_context.time_base = Fraction(1, 1000)
         video.codec_context.colorspace, video.codec_context.color_range = colours
         if rotation:
@@ -100,7 +100,9 @@ def write_video(path, milliseconds, pictures=None, rotation=0, sound=True, colou
         samples = 0
         for number, time in enumerate(milliseconds):
             frame = av.VideoFrame.from_ndarray(pictures(number), format="rgb24").reformat(
-                format=video.pix_fmt, dst_colorspace=colours[0], dst_color_range=colours[1]
+                format=video.codec_context.pix_fmt,
+                dst_colorspace=colours[0],
+                dst_color_range=colours[1],
             )
             frame.pts, frame.time_base = time, Fraction(1, 1000)
             container.mux(video.encode(frame))

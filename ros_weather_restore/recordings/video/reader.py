@@ -53,7 +53,7 @@ class Video:
             ) from error
         self.format_name = self.container.format.name.partition(",")[0]
         self.stream = next(each for each in self.container.streams.video if each.index == index)
-        self.stream.thread_type = "AUTO"
+        self.stream.codec_context.thread_type = "AUTO"
         if self.stream.codec_context.name == "hevc":
             # Otherwise a frame whose reference is lost vanishes without an error.
             self.stream.codec_context.options["err_detect"] = "explode"
