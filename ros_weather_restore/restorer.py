@@ -24,10 +24,13 @@ from ros_weather_restore.stages.chain import can_record, run_recorded
 from ros_weather_restore.stages.network_set import NetworkSet
 from ros_weather_restore.stages.sharing import NetworkLease
 from ros_weather_restore.weather.clock import USUAL_INTERVAL, Clock
+from ros_weather_restore.weather.freeze import FreezeDetector
 from ros_weather_restore.weather.observer import ViewReadings
 from ros_weather_restore.weather.tracker import Tracker
 
 FAILURES_BEFORE_FALLBACK = 3
+# A picture that has stood this long has no past that differs. One repeated frame is shorter.
+STILL_AFTER_S = 0.05
 
 
 @dataclass
@@ -38,6 +41,13 @@ class StreamState:
     tracker: Tracker = field(default_factory=Tracker)
     stages: dict[Stage, Any] = field(default_factory=dict)
     """The state of each stage that ran on the last frame."""
+    freeze: FreezeDetector = field(default_factory=lambda: FreezeDetector(STILL_AFTER_S))
+    seconds: float = 0.0
+
+    def stands_still(self, rgb: Pixels, elapsed: float) -> bool:
+        """Take in a frame, and return whether the stream keeps repeating it."""
+        self.seconds += elapsed if math.isfinite(elapsed) else 0
+        return self.freeze.is_frozen(np.ascontiguousarray(rgb), self.seconds)
 
 
 class Restorer:
@@ -162,8 +172,11 @@ class Restorer:
         if not restore or not settings.strength:
             stages = {}
 
-        frame = self._restore(networks, frame, stream, stages, elapsed, times)
         dehazer = networks.stage("haze", settings)
+        if stages.keys() - {"haze"} and stream.stands_still(rgb, elapsed):
+            # The still networks do better, and they serve a stage that has no state.
+            stream.stages = {stage: s for stage, s in stream.stages.items() if stage == dehazer}
+        frame = self._restore(networks, frame, stream, stages, elapsed, times)
         estimated = (
             dehazer.transmission(stream.stages[dehazer]) if dehazer in stream.stages else None
         )

@@ -127,6 +127,7 @@ def test_the_aligner_finds_a_known_shift_through_snow(seed):
 @pytest.mark.parametrize("kind", ["rain", "snow"])
 def test_a_stream_comes_out_cleaner_than_its_frames_as_stills(restorer, kind, tier):
     restorer.update(tier=tier)
+    restorer.prepare(WIDTH, HEIGHT)
     clear = filmed(6)
     spoiled = in_weather(clear, kind, 0.5)
     outputs = alone(restorer, kind, spoiled)

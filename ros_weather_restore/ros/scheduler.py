@@ -21,13 +21,13 @@ from ros_weather_restore.messages.encodings import (
 from ros_weather_restore.messages.topics import ERROR, WARN, summary
 from ros_weather_restore.result import STALE_AFTER_S, Result
 from ros_weather_restore.ros import advice
-from ros_weather_restore.ros.freeze import FreezeDetector
 from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.intake import Arrival, Intake
 from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
 from ros_weather_restore.ros.pacing import RateLimit, Shedder
 from ros_weather_restore.ros.worker import Worker
+from ros_weather_restore.weather.freeze import FreezeDetector
 
 HUNG_AFTER_S = 2.0
 # /diagnostics warns when more than this share of the last seconds' frames was superseded.
@@ -42,6 +42,7 @@ FALLBACKS = (LOADING, COMPILING, LATE, SHEDDING, FAILED, HUNG)
 """How `skipped` begins when a frame went out as it came, whatever its weather."""
 FROZEN = "repeats one picture, so the camera may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
+FROZEN_AFTER_S = 3.0
 
 
 class Scheduler:
@@ -55,7 +56,7 @@ class Scheduler:
         self.intake = Intake(settings.max_rate_hz, health)
         self._shedder = Shedder(_longest_gap(settings))
         self._decoder = ImageDecoder(settings)
-        self._freeze = FreezeDetector()
+        self._freeze = FreezeDetector(FROZEN_AFTER_S)
         self._compiling = False
         self._closed: Future[Any] = Future()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-FROZEN_AFTER_S = 3.0
 # Every 251st byte: a prime, so that all columns and channels are among them.
 STRIDE = 251
 
@@ -12,7 +11,8 @@ STRIDE = 251
 class FreezeDetector:
     """A live sensor's noise changes some of the sampled bytes from each frame to the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, after_seconds: float) -> None:
+        self._after_seconds = after_seconds
         self._sample = b""
         self._changed = 0.0
 
@@ -21,4 +21,4 @@ class FreezeDetector:
         sample = np.frombuffer(data, np.uint8)[::STRIDE].tobytes()
         if sample != self._sample:
             self._sample, self._changed = sample, now
-        return now - self._changed >= FROZEN_AFTER_S
+        return now - self._changed >= self._after_seconds
