@@ -37,21 +37,25 @@ def vectors(draw: Draws, size: Size, cells: int) -> Tensor:
     return torch.cat([draw.field(size, cells), draw.field(size, cells)], 1)
 
 
-def film(photo: Tensor, size: Size, frames: int, speed: Tensor) -> Shot:
-    """Film photos that are larger than `size`, at about `speed` (N, 1, 1, 1) pixels a frame."""
+def film(photo: Tensor, size: Size, frames: int, speed: Tensor, busy: Tensor) -> Shot:
+    """Film photos that are larger than `size`, at about `speed` (N, 1, 1, 1) pixels a frame.
+
+    Where `busy` is false, only the camera and small targets move.
+    """
     draw = Draws(len(photo), photo.device)
     rows, columns = draw.axes(size)
     place = torch.stack(torch.broadcast_tensors(columns, rows))
     flow = speed * (draw.normal(0.7, 2) + 0.4 * draw.uniform(0, 1) * vectors(draw, size, 2))
     # Parallax and swaying leaves: a region that moves otherwise than the camera.
-    region = (8 * (draw.field(size, 4) - draw.uniform(-0.3, 1.2))).sigmoid() * draw.chance(0.45)
+    region = (8 * (draw.field(size, 4) - draw.uniform(-0.3, 1.2))).sigmoid() * draw.chance(0.55)
+    region = region * busy
     drift = draw.normal(1, 2) * draw.log_uniform(0.2, 8) * draw.chance(0.7)
     flutter = draw.log_uniform(0.15, 1.6) * draw.chance(0.45)
     # A camera that skips pixels makes fine texture shimmer.
     stride = torch.where(draw.chance(0.2), draw.uniform(0, 0.8), 0)
     phase = draw.uniform(0, 1, 2) * (speed > 0)  # Or one frame would be sharper than the rest.
-    exposure = draw.log_uniform(0.003, 0.05) * draw.chance(0.3)
-    front, passing = _foreground(photo, draw), draw.normal(1, 2) * draw.log_uniform(0.5, 16)
+    exposure = draw.log_uniform(0.003, 0.05) * draw.chance(0.35) * busy
+    front, passing = _foreground(photo, draw, busy), draw.normal(1, 2) * draw.log_uniform(0.5, 16)
     targets = [_Target(draw, size) for _ in range(TARGETS)]
 
     shot = Shot([], [], flow)
@@ -70,13 +74,13 @@ def film(photo: Tensor, size: Size, frames: int, speed: Tensor) -> Shot:
     return shot
 
 
-def _foreground(photo: Tensor, draw: Draws) -> Tensor:
+def _foreground(photo: Tensor, draw: Draws, busy: Tensor) -> Tensor:
     """Return colour and opacity of something that passes close by: solid, or lacy as a bush is."""
     size = (photo.shape[2], photo.shape[3])
     colour = photo.roll(1, 0) * torch.where(draw.chance(0.5), draw.uniform(0.05, 0.5), 1)
     lace = draw.uniform(0.3, 1.5) * draw.chance(0.5) * draw.field(size, size[0] // 4)
     outline = draw.field(size, 6) + lace - draw.uniform(-0.3, 1.4)
-    opacity = (draw.log_uniform(2, 20) * outline).clamp(0, 1) * draw.chance(0.35)
+    opacity = (draw.log_uniform(2, 20) * outline).clamp(0, 1) * draw.chance(0.4) * busy
     return torch.cat([colour, opacity], 1)
 
 

@@ -27,10 +27,12 @@ class Clips(NamedTuple):
     noise: Tensor
 
 
-def clips(dataset: Dataset, frames: int, speed: Tensor, amount: Tensor, rainy: int) -> Clips:
-    """Film clear photos at `speed`; the first `rainy` get rain, and the rest snow, by `amount`."""
+def clips(
+    dataset: Dataset, frames: int, speed: Tensor, busy: Tensor, amount: Tensor, rainy: int
+) -> Clips:
+    """Film clear photos; the first `rainy` get rain, and the rest snow, by `amount`."""
     draw = Draws(len(speed), dataset.device)
-    shot = film(_scenes(dataset, draw), SIZE, frames, speed)
+    shot = film(_scenes(dataset, draw), SIZE, frames, speed, busy)
     snowy = (torch.arange(draw.count, device=draw.device) >= rainy).view(-1, 1, 1, 1)
     layers = [amount * each for each in _falling(dataset, draw, frames, rainy, snowy)]
     # A streak adds its light, or replaces the scene behind it; a flake always does that.
@@ -38,8 +40,12 @@ def clips(dataset: Dataset, frames: int, speed: Tensor, amount: Tensor, rainy: i
     light = (1 + draw.normal(0.03, 3) * draw.chance(0.3)) * (
         1 - hiding * draw.uniform(-0.3, 0.4).relu()
     )
+    # At dusk or under a lamp, particles have the colour of the light.
+    colour = shot.frames[0].mean((2, 3), keepdim=True) + 0.05
+    tinted = draw.uniform(0, 1) * draw.chance(0.25)
+    light = light * (colour / colour.amax(1, keepdim=True)) ** tinted
     overlays = dataset.overlays(CANVAS).crops(draw.count, SIZE) * draw.chance(0.3)
-    noise, jpeg = draw.log_uniform(0.001, 0.025) * draw.chance(0.5), draw.some(0.45)
+    noise, jpeg = draw.log_uniform(0.001, 0.02) * draw.chance(0.45), draw.some(0.45)
     step = draw.log_uniform(1.5, 12)[jpeg] / 255
 
     def recorded(picture: Tensor, grain: Tensor) -> Tensor:
@@ -54,9 +60,9 @@ def clips(dataset: Dataset, frames: int, speed: Tensor, amount: Tensor, rainy: i
 
     made = Clips([], [], layers, shot, noise)
     for scene, layer, mask in zip(shot.frames, layers, shot.masks, strict=True):
-        colour = torch.randn_like(scene)
-        grain = noise * colour.lerp(colour[:, :1], 0.6)
-        far = F.interpolate(colour[:, :1, : SIZE[0] // 5, : SIZE[1] // 2], SIZE, mode="bilinear")
+        speckle = torch.randn_like(scene)
+        grain = noise * speckle.lerp(speckle[:, :1], 0.6)
+        far = F.interpolate(speckle[:, :1, : SIZE[0] // 5, : SIZE[1] // 2], SIZE, mode="bilinear")
         spoiled = scene + layer * (light - hiding * scene).clamp(-0.1) + shimmer * far * ~snowy
         made.inputs.append(recorded(spoiled, grain))
         made.targets.append(recorded(scene, noise_left * grain))
@@ -83,12 +89,18 @@ def _falling(dataset: Dataset, draw: Draws, frames: int, rainy: int, snowy: Tens
             add_snow(blank[rainy:], dataset.flakes, whole[rainy:])[1],
         ]
     )
+    # What covers everything is a veil, and that is the dehazer's work.
+    veil = F.avg_pool2d(strip, 16).amin((2, 3), keepdim=True)
+    strip = (strip - veil).relu()
+    # A short exposure shows flakes as solid, with sharp edges.
+    solid = draw.log_uniform(1.3, 3.5) * (strip - draw.uniform(0, 0.12)).relu()
+    strip = torch.where(snowy & draw.chance(0.35), solid.clamp(max=1), strip)
     # Gusts, and weather so light that its particles are few.
     size = (strip.shape[2], strip.shape[3])
     gusts = (3 * draw.field(size, 5)).sigmoid()
-    sparse = (4 * (draw.field(size, 14) - draw.uniform(0, 1))).sigmoid()
-    strip = strip * torch.where(draw.chance(0.2), gusts, torch.where(draw.chance(0.2), sparse, 1))
-    slow = snowy & draw.chance(0.45)
+    sparse = (8 * (draw.field(size, 20) - draw.uniform(0.2, 1.4))).sigmoid()
+    strip = strip * torch.where(draw.chance(0.15), gusts, torch.where(draw.chance(0.35), sparse, 1))
+    slow = snowy & draw.chance(0.55)
     right = torch.where(slow, draw.normal(6), SIZE[1])
     down = torch.where(slow, -draw.log_uniform(3, 24), 0)
     step = torch.cat([right, down], 1).round()

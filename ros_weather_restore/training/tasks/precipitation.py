@@ -47,12 +47,16 @@ def synthetic_tiles(dataset: Dataset, count: int) -> Tiles:
         return values.repeat_interleave(TILES, 0)
 
     draw, each = Draws(count, dataset.device), Draws(count * TILES, dataset.device)
-    speed = draw.log_uniform(0.1, TRACKABLE) * draw.chance(0.7)
+    speed = draw.log_uniform(0.1, TRACKABLE) * draw.chance(0.65)
     speed = torch.where(draw.chance(0.07), draw.log_uniform(TRACKABLE, 100), speed)
-    amount = draw.log_uniform(0.04, 2).clamp(max=1) * draw.chance(0.55)
+    amount = draw.log_uniform(0.07, 2).clamp(max=1) * draw.chance(0.55)
     # Against the sky, or in the lee of something, a tile shows no particles.
     rainy = count // 2 * TILES
-    batch = clips(dataset, FRAMES, alike(speed), alike(amount) * each.chance(0.8), rainy)
+    amounts = alike(amount) * each.chance(0.75)
+    # From a car or low in the air, near ground rushes by while the rest moves slowly.
+    rushing = alike(draw.chance(0.3) & (speed > 0)) & each.chance(0.4)
+    speeds = torch.where(rushing, each.log_uniform(6, 50), alike(speed))
+    batch = clips(dataset, FRAMES, speeds, alike(draw.chance(0.6)), amounts, rainy)
 
     first, middle, last = batch.inputs
     frozen, stutter = draw.chance(0.05), draw.uniform(0, 1)

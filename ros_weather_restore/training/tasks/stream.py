@@ -24,10 +24,10 @@ from ros_weather_restore.training.tasks.base import (
 FRAMES = 5
 # Errors below this (47 dB) matter less and less, or clear air would take all the gradient.
 GOOD_ENOUGH = 2e-5
-TARGET_WEIGHT = 8.0
+TARGET_WEIGHT = 6.0
 # The log forgives a rare, gross error, such as a bush that is painted where it no longer is.
 # This term does not: it counts the mean error of each large block, beyond 4 grey levels.
-BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 150.0
+BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 70.0
 
 
 class StreamTask(Task):
@@ -77,9 +77,9 @@ class StreamTask(Task):
 
 def _batch(dataset: Dataset, count: int) -> Clips:
     draw = Draws(count, dataset.device)
-    speed = draw.log_uniform(0.1, 9) * draw.chance(0.75)
+    speed = draw.log_uniform(0.1, 9) * draw.chance(0.7)
     amount = torch.where(draw.chance(0.4), draw.log_uniform(0.1, 0.8), 1) * draw.chance(0.87)
-    return clips(dataset, FRAMES, speed, amount, rainy=count * 9 // 16)
+    return clips(dataset, FRAMES, speed, draw.chance(0.6), amount, rainy=count * 9 // 16)
 
 
 def _estimated(flow: Tensor, draw: Draws) -> Tensor:
