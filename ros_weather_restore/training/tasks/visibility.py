@@ -28,7 +28,7 @@ CELL = 8
 # Nothing can be made out in a region whose brightest part is darker than this.
 DARKEST = 18 / 255
 # The blur's deviation in SCENE pixels: a soft lens, and one that is out of focus.
-SOFT, DEFOCUSED = (0.3, 0.75), (1.4, 7.0)
+SOFT, DEFOCUSED = (0.3, 0.75), (1.25, 5.0)
 # A photo of real fog shows at least this share of its scene, and has at least this veil.
 LEAST_SHOWN_IN_FOG, LEAST_VEIL_IN_FOG = 0.3, 0.3
 TOLERANCE = 0.15
@@ -48,7 +48,7 @@ def _veiled(dataset: Dataset, count: int) -> tuple[Tensor, Tensor]:
     pictures = camera.vary_scene(camera.refocus(photo, 0.3, -1.2, 0))
     transmission, order = torch.ones_like(depth), Draws(count, dataset.device).some(1)
     # In their order, so that it is the views from the air that get the cloud.
-    even, uneven = order[: count // 8], order[count // 8 : count * 11 // 16].sort().values
+    even, uneven = order[: count // 5], order[count // 5 : count * 11 // 16].sort().values
     skies = dataset.skies(len(uneven), SCENE)
     shares = {"cloud_share": 0.75, "opaque_share": 0.85, "thin_share": 0.25}
     for chosen, hazy in (
@@ -76,8 +76,12 @@ def obscured_batch(dataset: Dataset, count: int) -> Obscured:
     pictures, transmission = _veiled(dataset, count)
     draw = Draws(count, dataset.device)
     pictures = camera.defocus(pictures, draw.some(0.12), *SOFT)
-    blind = draw.some(0.09)
+    blind = draw.some(0.16)
     pictures = camera.defocus(pictures, blind, *DEFOCUSED)
+    # Condensation on the lens blurs and also veils. It must not pass for fog in the air.
+    misted = blind[: len(blind) // 2]
+    mist = torch.lerp(draw.uniform(0.6, 0.95), pictures, draw.uniform(0.25, 0.8))
+    pictures.index_copy_(0, misted, mist[misted])
     pictures = encode_flat(pictures, 0.06)
     pictures = pictures * torch.where(draw.chance(0.14), draw.log_uniform(0.012, 0.7), 1)
 
