@@ -49,7 +49,7 @@ class Tracker:
         self._firing = dict.fromkeys(KINDS, False)
         self._weights = dict.fromkeys(KINDS, 0.0)
         self._particles: str | None = None
-        self._readings = 0
+        self._readings, self._guess_replaced = 0, False
         self._sight = SightTracker()
 
     def observe(
@@ -58,9 +58,10 @@ class Tracker:
         """Take in one reading, `elapsed` seconds after the last."""
         lowering = SENSITIVITY_REACH * (2 * sensitivity - 1)
         self._readings += 1
+        self._guess_replaced = seen.compared and self._readings == FRAMES
         for kind in KINDS:
             share = share_after(elapsed)
-            if kind != "haze" and seen.compared and self._readings == FRAMES:
+            if kind != "haze" and self._guess_replaced:
                 # The first comparison of frames replaces the guess from one frame alone.
                 share, self._firing[kind], self._particles = 1, False, None
             threshold = seen.thresholds[kind] - lowering
@@ -126,7 +127,10 @@ class Tracker:
         for kind, weight in self._weights.items():
             if kind in ALLOWED_STAGES[mode]:
                 target = self._target_weight(kind, mode)
-                self._weights[kind] = min(max(target, weight - most), weight + most)
+                if kind != "haze" and self._guess_replaced:
+                    self._weights[kind] = target  # A wrong guess is not worth a fade.
+                else:
+                    self._weights[kind] = min(max(target, weight - most), weight + most)
             else:
                 self._weights[kind] = 0  # The user ruled it out, and that takes no fade.
         return {kind: self._weights[kind] for kind in STAGE_ORDER if self._weights[kind] > 1e-6}

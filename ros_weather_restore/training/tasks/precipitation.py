@@ -53,20 +53,29 @@ def synthetic_tiles(dataset: Dataset, count: int) -> Tiles:
     # Against the sky, or in the lee of something, a tile shows no particles.
     rainy = count // 2 * TILES
     amounts = alike(amount) * each.chance(0.75)
+    lone = alike(draw.chance(0.15))
+    first_tile = (torch.arange(each.count, device=dataset.device) % TILES == 0).view(-1, 1, 1, 1)
+    amounts = amounts * (first_tile | ~lone)
     # From a car or low in the air, near ground rushes by while the rest moves slowly.
     rushing = alike(draw.chance(0.3) & (speed > 0)) & each.chance(0.4)
     speeds = torch.where(rushing, each.log_uniform(6, 50), alike(speed))
     batch = clips(dataset, FRAMES, speeds, alike(draw.chance(0.6)), amounts, rainy)
 
-    first, middle, last = batch.inputs
+    # A video codec, or rough ground that rushes by, makes blotches that come and go.
+    rough = each.log_uniform(0.4 / 255, 4 / 255) * each.chance(0.45)
+    fine = each.uniform(0, 1)
+    first, middle, last = (
+        (frame + rough * torch.lerp(each.field(SIZE, 16), each.field(SIZE, 40), fine)).clamp(0, 1)
+        for frame in batch.inputs
+    )
     frozen, stutter = draw.chance(0.05), draw.uniform(0, 1)
     first = torch.where(alike(frozen | (stutter < 0.04)), middle, first)
     last = torch.where(alike(frozen | (stutter > 0.96)), middle, last)
-    frames = (255 * torch.stack([first, middle, last], 1)).permute(0, 1, 3, 4, 2)
+    frames = (255 * torch.stack([first, middle, last], 1)).round().permute(0, 1, 3, 4, 2)
 
     # A particle shows as far as it is brighter than the scene.
     seen = (batch.layers[1] * (1 - batch.targets[1])).square().mean((1, 2, 3)).sqrt()
-    plain = seen > (FAINTEST_IN_NOISE * batch.noise.flatten()).clamp(min=FAINTEST)
+    plain = seen > (FAINTEST_IN_NOISE * (batch.noise + rough).flatten()).clamp(min=FAINTEST)
     is_rain = torch.arange(each.count, device=dataset.device) < rainy
     kind = torch.stack([is_rain, ~is_rain], 1)
     strength = kind * torch.stack([intensity(batch.layers[1], name) for name in KINDS], 1)
@@ -148,9 +157,14 @@ class PrecipitationTask(Task):
 
 
 def _of_frames(batch: Tiles) -> tuple[Tensor, Tensor]:
-    """Return each frame's presence and strength: it has the weather that any of its tiles shows."""
-    doubt = batch.present.amin(1)
-    return torch.where(batch.present.amax(1) > 0, 1, doubt), batch.strength.mean(1)
+    """Return each frame's presence and strength: it has the weather that any of its tiles shows.
+
+    But specks in one tile alone are no snow. Road studs, insects and glints on water look the same.
+    """
+    rain, snow = torch.where(batch.present.amax(1) > 0, 1, batch.present.amin(1)).unbind(1)
+    with_flakes = (batch.present[:, :, 1] != 0).sum(1)
+    present = torch.stack([rain, snow * (with_flakes > 1)], 1)
+    return present, batch.strength.mean(1) * (present != 0)
 
 
 def _truth(label: str, like: Tensor) -> Tensor:
