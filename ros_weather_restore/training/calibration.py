@@ -6,8 +6,9 @@ from torch.nn import functional as F
 
 # Probabilities are those of flights on which this share of the frames has the weather.
 PREVALENCE = 0.25
-# The share of clear validation pictures on which haze, rain and snow may each fire.
-FALSE_ALARMS = (0.02, 0.006, 0.006)
+# The share of clear validation pictures on which haze, rain and snow may each fire. These are
+# varied to be hard, by flat curves and dusk, so plain photos give about half as many.
+FALSE_ALARMS = (0.04, 0.008, 0.01)
 # The pull toward leaving the logits as they are, in pictures. It decides when there are few.
 PRIOR_PICTURES = 1
 

@@ -22,6 +22,11 @@ class Sight(NamedTuple):
     veil: float
     brightness: float
 
+    @property
+    def cloud(self) -> float:
+        """The share of the scene that is hidden, and by a veil: not by darkness or blur."""
+        return min(1 - self.visible, self.veil)
+
 
 class SightTracker:
     """Sight is lost at once and recovers gradually, so that an error is on the safe side."""

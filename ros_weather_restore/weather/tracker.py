@@ -17,6 +17,9 @@ HYSTERESIS = 2.0
 LOGIT_LIMIT = 5.0
 # Either end of `sensitivity` moves the thresholds by this much, which is 12 times the odds.
 SENSITIVITY_REACH = 2.5
+# Cloud over this share of the scene is haze, however clear its gaps. Of the clear validation
+# photos, 1% seem to have more. Each further tenth counts for 3 logits.
+CLOUD, CLOUD_SLOPE = 0.3, 30.0
 # A stage that has barely fired acts gently, and in full from CERTAIN above its threshold.
 GENTLEST = 0.25
 CERTAIN = 1.5
@@ -68,7 +71,10 @@ class Tracker:
             # The limits always leave room to fire in full, and to stop.
             highest = max(LOGIT_LIMIT, threshold + HYSTERESIS)
             lowest = min(-LOGIT_LIMIT, threshold - 2 * HYSTERESIS)
-            limited = min(max(seen.logits[kind], lowest), highest)
+            logit = seen.logits[kind]
+            if kind == "haze":
+                logit = max(logit, seen.thresholds[kind] + CLOUD_SLOPE * (seen.sight.cloud - CLOUD))
+            limited = min(max(logit, lowest), highest)
             self._logits[kind] += share * (limited - self._logits[kind])
             self._strengths[kind] += share * (seen.strengths[kind] - self._strengths[kind])
             self._margins[kind] = self._logits[kind] - threshold
