@@ -19,6 +19,7 @@ from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
 from ros_weather_restore.recordings.sources import read_frames
 from ros_weather_restore.result import LABELS
+from ros_weather_restore.settings import Settings
 
 
 def pictures(folder: Path) -> list[Pixels]:
@@ -130,7 +131,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
     parser.add_argument("--models", default="")
+    parser.add_argument("--contrast", default=Settings.contrast)
     arguments = parser.parse_args()
-    shared = Restorer(models=arguments.models)
+    shared = Restorer(models=arguments.models, contrast=arguments.contrast)
     for section in arguments.sections:
         SECTIONS[section](arguments.data, shared)
