@@ -131,7 +131,8 @@ def test_a_stream_comes_out_cleaner_than_its_frames_as_stills(restorer, kind, ti
     clear = filmed(6)
     spoiled = in_weather(clear, kind, 0.5)
     outputs = alone(restorer, kind, spoiled)
-    assert np.array_equal(outputs[0], restorer.run_stage(kind, spoiled[0]))
+    # A stream's engine is for its own size, and may round a few values the other way.
+    assert np.abs(outputs[0] - restorer.run_stage(kind, spoiled[0]).astype(int)).max() <= 1
     assert psnr(clear[-1], outputs[-1]) > psnr(clear[-1], restorer.run_stage(kind, spoiled[-1])) + 1
 
 

@@ -24,8 +24,8 @@ class Sight(NamedTuple):
 
     @property
     def cloud(self) -> float:
-        """The share of the scene that is hidden, and by a veil: not by darkness or blur."""
-        return min(1 - self.visible, self.veil)
+        """The share of the scene that is hidden by a veil, while some of the rest shows."""
+        return min(1 - self.visible, self.veil) if self.trace >= LEAST_TRACE else 0.0
 
 
 class SightTracker:

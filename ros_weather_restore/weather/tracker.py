@@ -22,7 +22,7 @@ SENSITIVITY_REACH = 2.5
 CLOUD, CLOUD_SLOPE = 0.3, 30.0
 # A stage that has barely fired acts gently, and in full from CERTAIN above its threshold.
 GENTLEST = 0.25
-CERTAIN = 1.5
+CERTAIN = 1.0
 FADE_SECONDS = 0.4
 # Particles go first, since lifting the veil would amplify them.
 STAGE_ORDER = ("rain", "snow", "haze")

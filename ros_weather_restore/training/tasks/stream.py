@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ros_weather_restore.imaging.alignment import BLOCK
 from ros_weather_restore.imaging.priors import luminance
+from ros_weather_restore.imaging.tone import low_band
 from ros_weather_restore.networks.stream import Steps, StreamRemover
 from ros_weather_restore.synthesis.draws import Draws
 from ros_weather_restore.synthesis.motion import vectors
@@ -22,12 +23,12 @@ from ros_weather_restore.training.tasks.base import (
 )
 
 FRAMES = 5
-# Errors below this (47 dB) matter less and less, or clear air would take all the gradient.
-GOOD_ENOUGH = 2e-5
-TARGET_WEIGHT = 6.0
+# Errors below this (50 dB) matter less and less, or clear air would take all the gradient.
+GOOD_ENOUGH = 1e-5
+TARGET_WEIGHT = 8.0
 # The log forgives a rare, gross error, such as a bush that is painted where it no longer is.
 # This term does not: it counts the mean error of each large block, beyond 4 grey levels.
-BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 70.0
+BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 100.0
 
 
 class StreamTask(Task):
@@ -45,6 +46,8 @@ class StreamTask(Task):
         # A stream that has just begun, or one that has long been clean.
         left = torch.where(draw.chance(0.25), 1, draw.uniform(0, 0.4))
         output = torch.lerp(batch.targets[0], batch.inputs[0], left)
+        # The still network, which serves a stream's first frame, smooths fine texture.
+        output = torch.lerp(output, low_band(output), draw.uniform(0, 1) * draw.chance(0.3))
         # A cut that the aligner has not noticed.
         output = torch.where(draw.chance(0.05), output.roll(2, 0), output)
         one = torch.ones(1, device=dataset.device)
@@ -78,8 +81,8 @@ class StreamTask(Task):
 def _batch(dataset: Dataset, count: int) -> Clips:
     draw = Draws(count, dataset.device)
     speed = draw.log_uniform(0.1, 9) * draw.chance(0.7)
-    amount = torch.where(draw.chance(0.4), draw.log_uniform(0.1, 0.8), 1) * draw.chance(0.87)
-    return clips(dataset, FRAMES, speed, draw.chance(0.6), amount, rainy=count * 9 // 16)
+    amount = torch.where(draw.chance(0.4), draw.log_uniform(0.1, 0.8), 1) * draw.chance(0.78)
+    return clips(dataset, FRAMES, speed, draw.chance(0.7), amount, rainy=count * 9 // 16)
 
 
 def _estimated(flow: Tensor, draw: Draws) -> Tensor:
