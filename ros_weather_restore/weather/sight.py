@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 # A frame is usable while this share of the scene shows a trace. To be usable again, a stream
-# needs twice as much.
-LEAST_TRACE = 0.05
-RECOVERY = 2
+# needs half as much again. No clear validation photo comes near it, and 1% of those of fog do.
+LEAST_TRACE = 0.1
+RECOVERY = 1.5
 # These only choose which cause is named.
 DARK_BELOW = 0.12
 FOG_ABOVE = 0.75
