@@ -27,6 +27,9 @@ LEVELS = {
 CUES, CONTROLS = 4, 3
 # Aligned frames that differ by this many grey levels, on average, are on two sides of a cut.
 CUT = 28.0
+# A square of 16 pixels whose mean cue is beyond this, about 60 grey levels, shows something else.
+# Any lower, and heavy snow on the validation photos would count too.
+WHOLESALE = 2.5
 # Some of the frame always gets through, so whatever was wrongly removed soon comes back.
 MOST_SHARE = 0.98
 # These bring the network's inputs and outputs to about 1.
@@ -96,6 +99,7 @@ class StreamNetwork(Graph):
     """Cues to controls, (N, H / BLOCK, W / BLOCK, CONTROLS BLOCK²): by row, control and column."""
 
     bears_bfloat16 = True
+    resting: Tensor
 
     def __init__(self, tier: str) -> None:
         super().__init__()
@@ -104,10 +108,21 @@ class StreamNetwork(Graph):
         self.stem = nn.Conv2d(BLOCK * CUES, width, (BLOCK, 1), (BLOCK, 1))
         self.body = nn.Sequential(Residual(width, 3, 1), UNet(LEVELS[tier]), Residual(width, 1, 1))
         self.head = zeroed(nn.Conv2d(width, CONTROLS * BLOCK**2, 1))
+        # The controls that take nothing from the past, and add no offset.
+        resting = torch.tensor([-4.0, -4.0, 0.0]).repeat_interleave(BLOCK).repeat(BLOCK)
+        self.register_buffer("resting", resting, persistent=False)
 
     def forward(self, cues: Tensor) -> Tensor:
         rows = cues.reshape(cues.shape[0], cues.shape[1], -1, BLOCK * CUES).permute(0, 3, 1, 2)
-        return self.head(self.body(self.stem(rows.to(self.dtype)))).permute(0, 2, 3, 1).float()
+        controls = self.head(self.body(self.stem(rows.to(self.dtype)))).permute(0, 2, 3, 1).float()
+        return controls + _doubt(cues).permute(0, 2, 3, 1) * (self.resting - controls)
+
+
+def _doubt(cues: Tensor) -> Tensor:
+    """Return 1 for each block where a whole region has changed, as no particles change one."""
+    change = cues[:, None, ::BLOCK, ::BLOCK, 1]
+    regions = F.max_pool2d(F.avg_pool2d(change, 4, 2, 1).abs(), 3, 1, 1)
+    return F.interpolate((2 * (regions - WHOLESALE)).clamp(0, 1), scale_factor=2.0)
 
 
 class Blend(Graph):
