@@ -20,6 +20,7 @@ from recording_kit import (
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 
+from ros_weather_restore.recordings.bags.qos import RELIABLE, read_qos, stored_qos
 from ros_weather_restore.recordings.files import MediaError
 from ros_weather_restore.recordings.frames import Stretch
 from ros_weather_restore.recordings.sources import read_frames
@@ -256,3 +257,8 @@ def test_overwrite_replaces_only_an_older_bag(tmp_path):
     for given, target in [(source, output), (source, source), (source / "in.mcap", source)]:
         with pytest.raises(MediaError, match=r"more than a bag|the input"):
             convert(given, target, topics=[FRONT], overwrite=True)
+
+
+def test_a_queue_depth_in_quotes_is_a_number():
+    (profile,) = stored_qos((RELIABLE,), 9)
+    assert read_qos([{**profile, "depth": "10"}]) == (RELIABLE,)

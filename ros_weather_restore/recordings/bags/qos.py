@@ -32,7 +32,7 @@ RELIABLE = Qos(
 
 def read_qos(stored: Any) -> tuple[Qos, ...]:
     """Return the profiles in YAML text, or in a list loaded from it, of any version."""
-    return tuple(parse_qos(stored))
+    return tuple(each._replace(depth=int(each.depth)) for each in parse_qos(stored))
 
 
 def stored_qos(profiles: tuple[Qos, ...], version: int) -> Any:
