@@ -1,6 +1,6 @@
 """Score the weather decision and the diagnostics on what a drone sees.
 
-    python benchmarks/aerial.py DATA [SECTION...] [--models FOLDER]
+    python benchmarks/aerial.py DATA [SECTION...] [--SETTING VALUE...]
 
 DATA holds test/{aerial_clear,weather,reside,real_haze,visdrone} and clips/.
 """
@@ -14,6 +14,7 @@ import numpy as np
 from spoilers import CURVES, OCCLUDERS, clouded, occluded, through_curve, veiled
 
 from ros_weather_restore import Restorer
+from ros_weather_restore.cli.options import add_settings
 from ros_weather_restore.evaluation.metrics import psnr
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.pictures.reader import list_pictures, read_picture
@@ -130,9 +131,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
-    parser.add_argument("--models", default="")
-    parser.add_argument("--contrast", default=Settings.contrast)
+    add_settings(parser, Settings)
     arguments = parser.parse_args()
-    shared = Restorer(models=arguments.models, contrast=arguments.contrast)
+    shared = Restorer(**Settings.pick(vars(arguments)).as_dict())
     for section in arguments.sections:
         SECTIONS[section](arguments.data, shared)

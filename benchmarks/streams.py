@@ -1,6 +1,6 @@
 """Score rain and snow on video: the real clips' labels and harm, and small moving targets.
 
-    python benchmarks/streams.py DATA [SECTION...] [--models FOLDER] [--tier TIER]
+    python benchmarks/streams.py DATA [SECTION...] [--SETTING VALUE...]
 
 DATA holds test/{nturain,visdrone} and clips/.
 """
@@ -16,11 +16,13 @@ from aerial import pictures, report
 from known_truth import contrast
 
 from ros_weather_restore import Restorer
+from ros_weather_restore.cli.options import add_settings
 from ros_weather_restore.evaluation.clips import score_clip
 from ros_weather_restore.evaluation.metrics import psnr
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.recordings.jobs import Request
 from ros_weather_restore.recordings.sources import read_frames
+from ros_weather_restore.settings import Settings
 from ros_weather_restore.synthesis.scenes import in_weather
 
 LABELLED = {
@@ -140,9 +142,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
-    parser.add_argument("--models", default="")
-    parser.add_argument("--tier", default="fast")
+    add_settings(parser, Settings)
     arguments = parser.parse_args()
-    shared = Restorer(models=arguments.models, tier=arguments.tier)
+    shared = Restorer(**Settings.pick(vars(arguments)).as_dict())
     for section in arguments.sections:
         SECTIONS[section](arguments.data, shared)

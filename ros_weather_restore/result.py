@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ros_weather_restore.imaging.pixels import Pixels
 
 KINDS = ("haze", "rain", "snow")
+PARTICLES = ("rain", "snow")
 LABELS = ("clear", *KINDS)
 UNKNOWN = "unknown"
 """The label when the weather was not measured, or cannot be seen."""

@@ -24,7 +24,7 @@ from ros_weather_restore.networks.local_tone import LocalTone
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
 from ros_weather_restore.networks.precipitation import FRAMES, TILE, PrecipitationDetector
 from ros_weather_restore.networks.published import NETWORKS
-from ros_weather_restore.networks.stream import StreamRemover
+from ros_weather_restore.networks.stream import StreamRemovers
 from ros_weather_restore.networks.veil_maps import THUMBNAIL
 from ros_weather_restore.networks.visibility import OVERVIEW, VisibilityEstimator
 from ros_weather_restore.networks.weights import load
@@ -63,7 +63,7 @@ def graph(name, rgb):
         return load(ParticleRemover(name.partition("_")[2]), name), [frame, weight]
     moved = [frame.roll(step, 1) for step in range(FRAMES)]
     if name in STREAMS:
-        return load(StreamRemover(name.partition("_")[2]), name), [frame, moved[2], weight]
+        return load(StreamRemovers(name.partition("_")[2]), name).rain, [frame, moved[2], weight]
     if name == "precipitation":
         tiles = torch.stack([each.repeat(2, 2, 1)[:TILE, :TILE] for each in moved])
         return load(PrecipitationDetector(), name).encoder, [tiles[None]]

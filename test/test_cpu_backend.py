@@ -23,6 +23,7 @@ from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.imaging.pixels import MAX_SIDE
 from ros_weather_restore.networks import dehazer
 from ros_weather_restore.networks.base import Graph
+from ros_weather_restore.networks.restraint import BlockChange, Undo
 from ros_weather_restore.networks.stream import Blend, Cues, Warp
 from ros_weather_restore.networks.veil_maps import MAP_CHANNELS, THUMBNAIL, VeilMaps
 from ros_weather_restore.synthesis import add_weather
@@ -87,7 +88,9 @@ def test_the_veil_kernel_equals_torch_at_any_size_and_thread_count():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_stream_kernels_equal_torch_at_any_size_and_motion(threads):
     torch.manual_seed(0)
-    kernels = {step: shipped_kernel(step, threads) for step in (Warp, Cues, Blend)}
+    kernels = {
+        step: shipped_kernel(step, threads) for step in (Warp, Cues, Blend, BlockChange, Undo)
+    }
     sizes = [(1, 1), (1, 13), (13, 1), (32, 33), *torch.randint(2, 20, (6, 2)).tolist()]
     for case, (rows, columns) in enumerate(sizes):
         frame, previous, last = torch.randint(256, (3, 16 * rows, 16 * columns, 3)).byte()
@@ -98,6 +101,12 @@ def test_the_stream_kernels_equal_torch_at_any_size_and_motion(threads):
             (Warp, (frame, last, motion), 1),
             (Cues, (frame, previous, last), 1e-4),
             (Blend, (frame, previous, controls, torch.rand(1)), 1),
+            (BlockChange, (frame, previous), 1e-3),
+            (
+                Undo,
+                (frame, previous, (2 * torch.rand(1, 1, 2 * rows, 2 * columns)).clamp(max=1)),
+                1,
+            ),
         ):
             difference = kernels[step](*inputs).float() - run_plain(step(), *inputs)
             assert difference.abs().max() <= limit

@@ -15,6 +15,7 @@ import torch
 from skimage import data
 
 from ros_weather_restore import Restorer
+from ros_weather_restore.backends.cache import pool
 from ros_weather_restore.backends.cpu.backend import CpuBackend
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.session import SIZES_KEPT, Session, WaitPolicy
@@ -127,6 +128,27 @@ def test_an_engine_that_hangs_for_one_camera_still_serves_the_other(monkeypatch)
             assert not stuck.done()
         finally:
             release.set()
+
+
+def test_cameras_take_turns_but_not_with_one_that_hangs(monkeypatch):
+    turns, order = pool.Turns(1), []
+
+    def work():
+        with turns.take():
+            order.append("second")
+
+    for patience, wait, expected in (
+        (60, 0.1, ["first", "second"]),
+        (0.01, 30, ["second", "first"]),
+    ):
+        monkeypatch.setattr(pool, "PATIENCE_S", patience)
+        order.clear()
+        with turns.take():
+            (other := threading.Thread(target=work)).start()
+            other.join(wait)
+            order.append("first")
+        other.join()
+        assert order == expected
 
 
 def test_one_cameras_failures_move_only_that_camera_to_the_next_backend(monkeypatch, loads):

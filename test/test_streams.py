@@ -12,6 +12,7 @@ from streams import alone, targets_kept
 
 from ros_weather_restore import Restorer
 from ros_weather_restore.errors import StageError
+from ros_weather_restore.networks.restraint import BlockChange, Undo, shares_to_keep
 from ros_weather_restore.networks.stream import TRACKED, Aligner
 from ros_weather_restore.stages.particles import StreamStage
 from ros_weather_restore.synthesis import add_weather
@@ -125,6 +126,23 @@ def test_the_aligner_finds_a_known_shift_through_snow(seed):
     assert float(motion[0].median()) * WIDTH == pytest.approx(right, abs=0.15)
     assert float(motion[1].median()) * HEIGHT == pytest.approx(down, abs=0.15)
     assert motion[2].min() == 1
+
+
+def restrained(frame, proposed, kind):
+    frame, proposed = torch.from_numpy(frame), torch.from_numpy(proposed)
+    shares = shares_to_keep(BlockChange()(frame, proposed), kind)
+    return Undo().as_bytes(frame, proposed, shares).numpy()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ghost_in_one_place_is_undone_and_rain_all_over_is_not(seed):
+    rng = np.random.default_rng(seed)
+    rainy, proposed = add_weather(TOWN, "rain", 0.15, seed), TOWN.copy()
+    assert psnr(TOWN, restrained(rainy, proposed, "rain")) > psnr(TOWN, rainy) + 8
+    (top, left), (height, width) = rng.integers(0, 190, 2), rng.integers(4, 60, 2)
+    proposed[top : top + height, left : left + width] = 0
+    change = restrained(rainy, proposed, "rain").astype(np.float32) - rainy
+    assert np.abs(cv2.blur(change.mean(2), (16, 16))).max() < 20
 
 
 @pytest.mark.parametrize("tier", ["fast", "quality"])

@@ -13,6 +13,8 @@ from ros_weather_restore import Restorer
 from ros_weather_restore.errors import WeightsError
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
+from ros_weather_restore.networks.quantisation import quantised
+from ros_weather_restore.networks.stream import StreamNetwork, StreamRemovers
 
 # The names and shapes in a classifier of format 1, and the logits that the code which wrote that
 # format gives for `seeded_tensors` and `seeded_views`.
@@ -35,9 +37,9 @@ def seeded_views():
     return torch.tensor(np.random.RandomState(1).randint(0, 256, (1, 7, 128, 128, 3), np.uint8))
 
 
-def write(folder, tensors, version):
+def write(folder, tensors, version, name="classifier"):
     record = {"format_version": version, "sha256": weights.digest(tensors), "origin": "{}"}
-    safetensors.torch.save_file(tensors, folder / "classifier.safetensors", record)
+    safetensors.torch.save_file(tensors, folder / f"{name}.safetensors", record)
     return str(folder)
 
 
@@ -59,6 +61,16 @@ def test_visibility_is_measured_beside_a_format_1_classifier(format_1):
     assert restorer(data.coffee() // 40).weather.visibility < 0.05
 
 
+def test_a_format_2_stream_network_serves_both_rain_and_snow(tmp_path):
+    shapes = {f"network.{k}": v.shape for k, v in StreamNetwork("fast").state_dict().items()}
+    tensors = seeded_tensors(shapes)
+    folder = write(tmp_path, quantised(tensors), "2", "stream_fast")
+    removers = weights.load(StreamRemovers("fast"), "stream_fast", folder)
+    for remover in (removers.rain, removers.snow):
+        for name, value in remover.state_dict().items():
+            assert (value - tensors[name]).abs().max() <= tensors[name].abs().max() / 220, name
+
+
 def test_thresholds_are_stored_in_the_file(tmp_path):
     classifier = weights.load(Classifier(), "classifier")
     classifier.thresholds.copy_(torch.tensor([-40.0, 40.0, 40.0]))
@@ -68,8 +80,8 @@ def test_thresholds_are_stored_in_the_file(tmp_path):
 
 
 def test_a_later_format_is_refused_by_its_number(tmp_path):
-    with pytest.raises(WeightsError, match="format version 3, and this release reads 1 and 2"):
-        weights.load(Classifier(), "classifier", write(tmp_path, {"a": torch.ones(1)}, "3"))
+    with pytest.raises(WeightsError, match="format version 4, and this release reads 1, 2, 3"):
+        weights.load(Classifier(), "classifier", write(tmp_path, {"a": torch.ones(1)}, "4"))
 
 
 def test_another_network_of_format_1_is_not_taken_for_a_classifier(tmp_path):

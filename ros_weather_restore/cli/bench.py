@@ -10,6 +10,7 @@ from ros_weather_restore.errors import BackendError
 from ros_weather_restore.evaluation.speed import interfaces, peers
 from ros_weather_restore.evaluation.speed.cases import EXPECTED, Case, Timing
 from ros_weather_restore.networks.particles import TIERS
+from ros_weather_restore.result import PARTICLES
 from ros_weather_restore.settings import Settings
 from ros_weather_restore.system.threads import limit_threads
 
@@ -58,7 +59,7 @@ def _rows(
     yield *YARDSTICK, peers.aod_net_eager(hazy, "cuda" if gpu else "cpu", seconds)
     yield from ((title, "its stage", timing) for title, timing in methods)
     for weather in arguments.weather:
-        tiered = weather in ("rain", "snow")
+        tiered = weather in PARTICLES
         for tier in arguments.tier if tiered else ["fast"]:
             case = Case(weather, size, {**settings, "tier": tier})
             what = f"{weather} + veil, {tier}" if tiered else weather

@@ -46,7 +46,12 @@ class MeshFlow(nn.Module):
 
 def _detail(picture: Tensor) -> Tensor:
     """Take away the local mean, whose changes by particles and exposure would pass for motion."""
-    return picture - F.avg_pool2d(picture, 5, 1, 2, count_include_pad=False)
+    height, width = picture.shape[2:]
+    # Sums of slices, since OpenVINO pools a lone channel seven times as slowly.
+    padded = F.pad(picture, (2, 2, 2, 2), mode="replicate")
+    columns = sum((padded[:, :, k : k + height] for k in range(1, 5)), padded[:, :, :height])
+    sums = sum((columns[..., k : k + width] for k in range(1, 5)), columns[..., :width])
+    return picture - sums / 25
 
 
 class _Round(nn.Module):
@@ -109,7 +114,7 @@ class MeshWarp(nn.Module):
 
     def forward(self, picture: Tensor, flow: Tensor) -> Tensor:
         grid = self.grid + self.down @ (flow.permute(0, 2, 3, 1).flatten(2) @ self.across)
-        return _sample(picture, grid.unflatten(2, (-1, 2)))
+        return _sample(picture, grid.unflatten(2, (-1, 2)), "bilinear")
 
 
 def _grid(flow: Tensor) -> Tensor:
@@ -120,14 +125,14 @@ def _grid(flow: Tensor) -> Tensor:
     return 2 * torch.stack([flow[:, 0] + columns, flow[:, 1] + rows], 3) - 1
 
 
-def _sample(picture: Tensor, grid: Tensor) -> Tensor:
-    return F.grid_sample(picture, grid, padding_mode="border", align_corners=False)
+def _sample(picture: Tensor, grid: Tensor, mode: str) -> Tensor:
+    return F.grid_sample(picture, grid, mode, padding_mode="border", align_corners=False)
 
 
-def warp(old: Tensor, flow: Tensor) -> Tensor:
+def warp(old: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     """Return the old frame as the new one's camera sees it. Sides are multiples of BLOCK."""
     blocks = by_block(flow, old.shape[2], old.shape[3])
-    return _sample(old, _grid(F.interpolate(blocks, scale_factor=float(BLOCK))))
+    return _sample(old, _grid(F.interpolate(blocks, scale_factor=float(BLOCK))), mode)
 
 
 def by_block(flow: Tensor, height: int, width: int) -> Tensor:

@@ -1,9 +1,11 @@
-"""Bring the tensors of a weights file of format 1 up to date. Only the classifier's differ."""
+"""Bring the tensors of a weights file of an earlier format up to date."""
 
 import torch
 from torch import Tensor, nn
 
 from ros_weather_restore.networks.classifier import Classifier
+from ros_weather_restore.networks.stream import StreamRemovers
+from ros_weather_restore.result import PARTICLES
 
 BACKBONE = "encoder.backbone."
 # For haze, rain and snow. Format 1 holds none, and every such classifier flies with these.
@@ -25,6 +27,13 @@ def from_format_1(module: nn.Module, tensors: dict[str, Tensor]) -> dict[str, Te
     # It has no branch for level and contrast, which at zero adds nothing.
     branch = ("encoder.levels.", "encoder.project_levels.")
     return migrated | {k: torch.zeros_like(v) for k, v in state.items() if k.startswith(branch)}
+
+
+def from_format_2(module: nn.Module, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Format 2 has one stream network, which then serves both rain and snow."""
+    if not isinstance(module, StreamRemovers):
+        return tensors
+    return {f"{kind}.{key}": value for kind in PARTICLES for key, value in tensors.items()}
 
 
 def _layers(tensors: dict[str, Tensor]) -> list[str]:

@@ -15,6 +15,7 @@ from ros_weather_restore.imaging.alignment import MeshFlow, warp
 from ros_weather_restore.imaging.priors import luminance
 from ros_weather_restore.imaging.resizing import view_of
 from ros_weather_restore.networks.base import Graph, Residual, UNet, zeroed
+from ros_weather_restore.networks.restraint import BlockChange, Undo, shares_to_keep
 
 TRACKED = (192, 256)
 # The side of the pixel block that becomes one position.
@@ -27,9 +28,6 @@ LEVELS = {
 CUES, CONTROLS = 4, 3
 # Aligned frames that differ by this many grey levels, on average, are on two sides of a cut.
 CUT = 28.0
-# A square of 16 pixels whose mean cue is beyond this, about 60 grey levels, shows something else.
-# Any lower, and heavy snow on the validation photos would count too.
-WHOLESALE = 2.5
 # Some of the frame always gets through, so whatever was wrongly removed soon comes back.
 MOST_SHARE = 0.98
 # These bring the network's inputs and outputs to about 1.
@@ -72,7 +70,9 @@ class Warp(Graph):
 
     def forward(self, frame: Tensor, last: Tensor, motion: Tensor) -> Tensor:
         new, same_scene = _planar(frame), motion[:, 2:, :1, :1]
-        previous = new + same_scene * (warp(_planar(last), motion[:, :2]) - new)
+        # What the stage keeps is warped again in every frame, and bilinear warps would smear it.
+        moved = warp(_planar(last), motion[:, :2], "bicubic").clamp(0, 255)
+        previous = new + same_scene * (moved - new)
         return previous.permute(0, 2, 3, 1).reshape(frame.shape)
 
 
@@ -99,7 +99,6 @@ class StreamNetwork(Graph):
     """Cues to controls, (N, H / BLOCK, W / BLOCK, CONTROLS BLOCK²): by row, control and column."""
 
     bears_bfloat16 = True
-    resting: Tensor
 
     def __init__(self, tier: str) -> None:
         super().__init__()
@@ -108,21 +107,10 @@ class StreamNetwork(Graph):
         self.stem = nn.Conv2d(BLOCK * CUES, width, (BLOCK, 1), (BLOCK, 1))
         self.body = nn.Sequential(Residual(width, 3, 1), UNet(LEVELS[tier]), Residual(width, 1, 1))
         self.head = zeroed(nn.Conv2d(width, CONTROLS * BLOCK**2, 1))
-        # The controls that take nothing from the past, and add no offset.
-        resting = torch.tensor([-4.0, -4.0, 0.0]).repeat_interleave(BLOCK).repeat(BLOCK)
-        self.register_buffer("resting", resting, persistent=False)
 
     def forward(self, cues: Tensor) -> Tensor:
         rows = cues.reshape(cues.shape[0], cues.shape[1], -1, BLOCK * CUES).permute(0, 3, 1, 2)
-        controls = self.head(self.body(self.stem(rows.to(self.dtype)))).permute(0, 2, 3, 1).float()
-        return controls + _doubt(cues).permute(0, 2, 3, 1) * (self.resting - controls)
-
-
-def _doubt(cues: Tensor) -> Tensor:
-    """Return 1 for each block where a whole region has changed, as no particles change one."""
-    change = cues[:, None, ::BLOCK, ::BLOCK, 1]
-    regions = F.max_pool2d(F.avg_pool2d(change, 4, 2, 1).abs(), 3, 1, 1)
-    return F.interpolate((2 * (regions - WHOLESALE)).clamp(0, 1), scale_factor=2.0)
+        return self.head(self.body(self.stem(rows.to(self.dtype)))).permute(0, 2, 3, 1).float()
 
 
 class Blend(Graph):
@@ -153,28 +141,50 @@ class Steps(NamedTuple):
     cues: Callable[..., Tensor]
     network: Callable[..., Tensor]
     blend: Callable[..., Tensor]
+    block_change: Callable[..., Tensor]
+    undo: Callable[..., Tensor]
 
-    def restore(self, frame: Tensor, last: Tensor, motion: Tensor, weight: Tensor) -> Tensor:
-        """Restore a frame by `weight` (1,), given the stream's last output and the motion."""
+    def propose(self, frame: Tensor, last: Tensor, motion: Tensor, weight: Tensor) -> Tensor:
+        """Restore by `weight` (1,), given the stream's last output and the motion."""
         previous = self.warp(frame, last, motion)
         return self.blend(frame, previous, self.network(self.cues(frame, previous, last)), weight)
 
+    def restrain(self, frame: Tensor, proposed: Tensor, kind: str) -> Tensor:
+        """Keep as much of one frame's proposal as that kind of weather can account for."""
+        shares = shares_to_keep(self.block_change(frame, proposed), kind)
+        return self.undo(frame, proposed, shares)
+
 
 class StreamRemover(Graph):
-    """The whole stage. One network serves both rain and snow."""
+    """The whole stage, for rain or for snow."""
 
     returns_frame = True
 
-    def __init__(self, tier: str) -> None:
+    def __init__(self, tier: str, kind: str) -> None:
         super().__init__()
+        self.kind = kind
         self.aligner, self.warp, self.cues = Aligner(), Warp(), Cues()
         self.network, self.blend = StreamNetwork(tier), Blend()
+        self.block_change, self.undo = BlockChange(), Undo()
 
     @property
     def steps(self) -> tuple[Graph, ...]:
         """The modules for `Steps`."""
-        return self.warp, self.cues, self.network, self.blend
+        return self.warp, self.cues, self.network, self.blend, self.block_change, self.undo
 
     def forward(self, frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
         motion = self.aligner(view_of(frame, TRACKED), view_of(last, TRACKED))
-        return Steps(*self.steps).restore(frame, last, motion, weight)
+        steps = Steps(*self.steps)
+        return steps.restrain(frame, steps.propose(frame, last, motion, weight), self.kind)
+
+
+class StreamRemovers(nn.Module):
+    """A tier's two removers, which share a weights file."""
+
+    def __init__(self, tier: str) -> None:
+        super().__init__()
+        self.rain, self.snow = StreamRemover(tier, "rain"), StreamRemover(tier, "snow")
+
+    def of(self, kind: str) -> StreamRemover:
+        """Return the remover of rain or of snow."""
+        return self.rain if kind == "rain" else self.snow

@@ -11,12 +11,12 @@ from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
 from ros_weather_restore.errors import WeightsError
-from ros_weather_restore.networks.migration import from_format_1
+from ros_weather_restore.networks.migration import from_format_1, from_format_2
 from ros_weather_restore.networks.quantisation import dequantised, quantised
 from ros_weather_restore.system.paths import shipped, write_whole
 
-FORMAT_VERSION = "2"
-READABLE_VERSIONS = ("1", FORMAT_VERSION)
+FORMAT_VERSION = "3"
+READABLE_VERSIONS = ("1", "2", FORMAT_VERSION)
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -69,14 +69,17 @@ def load(module: Module, name: str, models: str = "") -> Module:
     if version not in READABLE_VERSIONS:
         raise WeightsError(
             f"{path} has format version {version}, and this release reads "
-            f"{' and '.join(READABLE_VERSIONS)}. Use the release that wrote it, or a later one."
+            f"{', '.join(READABLE_VERSIONS)}. Use the release that wrote it, or a later one."
         )
     if metadata.get("sha256") != digest(tensors):
         raise WeightsError(f"{path} is damaged: its checksum does not match. {way_out}")
     try:
-        module.load_state_dict(
-            from_format_1(module, tensors) if version == "1" else dequantised(tensors)
-        )
+        tensors = dequantised(tensors)
+        if version == "1":
+            tensors = from_format_1(module, tensors)
+        elif version == "2":
+            tensors = from_format_2(module, tensors)
+        module.load_state_dict(tensors)
     except (KeyError, RuntimeError, ValueError) as error:
         raise WeightsError(f"{path} holds another network than {name}. {way_out}") from error
     return module.eval().requires_grad_(False)

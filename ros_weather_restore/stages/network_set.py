@@ -2,13 +2,13 @@
 
 import dataclasses
 
-from ros_weather_restore.backends.base import Backend, Runner
+from ros_weather_restore.backends.base import Backend
 from ros_weather_restore.networks import weights
 from ros_weather_restore.networks.classifier import Classifier
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import TIERS, ParticleRemover
 from ros_weather_restore.networks.precipitation import PrecipitationDetector
-from ros_weather_restore.networks.stream import StreamRemover
+from ros_weather_restore.networks.stream import StreamRemovers
 from ros_weather_restore.networks.visibility import VisibilityEstimator
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.settings import Settings
@@ -31,7 +31,6 @@ class NetworkSet:
             self._load(PrecipitationDetector(), "precipitation"),
             self.backend,
         )
-        self._stream_removers: dict[str, Runner] = {}
         self._stages = {
             kind: self._tiers(kind, getattr(settings, f"{kind}_method")) for kind in KINDS
         }
@@ -66,7 +65,5 @@ class NetworkSet:
         own = weights.is_own(name, self._models) and not weights.is_own(stream_name, self._models)
         if own and weights.record(name, self._models)["format_version"] == "1":
             return still
-        if tier not in self._stream_removers:
-            remover = self._load(StreamRemover(tier), stream_name)
-            self._stream_removers[tier] = self.backend.load(remover)
-        return StreamStage(self._stream_removers[tier], still)
+        remover = self._load(StreamRemovers(tier), stream_name).of(kind)
+        return StreamStage(self.backend.load(remover), still)

@@ -96,8 +96,8 @@ class _Target:
         self._start = draw.uniform(-0.4, 0.4, 2) * size[0]
         heading = F.normalize(draw.normal(1, 2), dim=1)
         self._velocity = heading * self._length.clamp(max=24) * draw.uniform(-0.15, 0.6).relu()
-        self._sharpness, self._shown = draw.log_uniform(0.6, 3), draw.chance(0.33)
-        grey = torch.where(draw.chance(0.55), draw.uniform(0.8, 1.05), draw.uniform(0.02, 0.8))
+        self._sharpness, self._shown = draw.log_uniform(0.6, 3), draw.chance(0.4)
+        grey = torch.where(draw.chance(0.3), draw.uniform(0.8, 1.05), draw.uniform(0.02, 0.8))
         self.colour = torch.where(draw.chance(0.3), draw.uniform(-0.3, 1.3, 3), grey).clamp(0, 1)
 
     def mask(self, ground: Tensor, time: int) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ros_weather_restore.networks.classifier import VIEW
-from ros_weather_restore.result import KINDS
+from ros_weather_restore.result import KINDS, PARTICLES
 from ros_weather_restore.synthesis import camera
 from ros_weather_restore.synthesis.curves import encode_flat
 from ros_weather_restore.synthesis.draws import Draws
@@ -28,6 +28,8 @@ REAL_THUMBNAILS = {"haze": 0.16, "sand": 0.03}
 DOUBTFUL = {"haze": (0.12, 0.26), "rain": (0.01, 0.1), "snow": (0.01, 0.12)}
 # The shares of the scenes that get each kind. No picture gets both rain and snow.
 SHARES = {"haze": 0.3, "rain": 0.2, "snow": 0.18}
+# With a quarter of the pictures on their side, sideways rain was found half as often as upright.
+TURNED_SHARE = 0.45
 UNKNOWN = -1.0
 
 
@@ -56,7 +58,7 @@ def _with_particles(pictures: Tensor, dataset: Dataset, scale: float) -> tuple[T
     """Add rain to some pictures and snow to others; return them and the intensities (N, 2)."""
     count, device = len(pictures), pictures.device
     free, strength = Draws(count, device).some(1), torch.zeros(2, count, device=device)
-    for row, kind in enumerate(("rain", "snow")):
+    for row, kind in enumerate(PARTICLES):
         # Only whole pictures can be chosen, so chance makes up the share.
         expected = scale * SHARES[kind] * count
         chosen, free = free[: math.ceil(expected)], free[math.ceil(expected) :]
@@ -127,7 +129,7 @@ def real_weather(dataset: Dataset, source: str, count: int) -> Labelled:
 
 
 def thumbnail_batch(dataset: Dataset, count: int) -> Labelled:
-    """Return thumbnails (N, VIEW, VIEW, 3) in 0..255, with the labels of haze alone, (N,)."""
+    """Return thumbnails (N, 3, VIEW, VIEW) in [0, 1], with the labels of haze alone, (N,)."""
 
     def squeezed(photos: Tensor) -> Tensor:
         return F.avg_pool2d(F.interpolate(photos, (2 * VIEW, 2 * VIEW), mode="bilinear"), 2)
@@ -140,26 +142,31 @@ def thumbnail_batch(dataset: Dataset, count: int) -> Labelled:
     fogs = sum(map(len, real))
     photo, depth = squeezed(dataset.clear_scenes(count - fogs, SCENE, AERIAL_SHARE)).split(3, 1)
     scenes, density, seen_veil = _with_haze(photo, depth, dataset, 0.46)
-    pictures = _filmed(dataset, torch.cat([scenes, *map(camera.vary_scene, real)]))
+    pictures = _graded(torch.cat([scenes, *map(camera.vary_scene, real)]))
     pictures = camera.refocus(pictures, 0.3, -1, 0.5)
     present = F.pad(_presence(seen_veil, "haze"), (0, fogs), value=1)
-    return Labelled(as_frames(pictures).round(), present, F.pad(density, (0, fogs), value=UNKNOWN))
+    return Labelled(pictures, present, F.pad(density, (0, fogs), value=UNKNOWN))
 
 
-def _filmed(dataset: Dataset, pictures: Tensor) -> Tensor:
-    """Turn, dim, flatten and occlude some of the pictures.
+def with_twins(dataset: Dataset, thumbnails: Tensor) -> Tensor:
+    """Return the thumbnails in 0..255, and then each again, most of them turned or occluded."""
+    twins = dataset.occluded(camera.quarter_turn(thumbnails.flip(3), 0.5), 0.75)[0]
+    return as_frames(torch.cat([thumbnails, twins]).clamp(0, 1)).round()
+
+
+def _graded(pictures: Tensor) -> Tensor:
+    """Dim some of the pictures, and flatten some.
 
     Real and synthetic weather pass through the same steps, so none of them gives a label away.
     """
-    pictures = camera.quarter_turn(pictures, 0.25)
-    pictures = encode_flat(pictures * camera.dusk(Draws(len(pictures), pictures.device), 0.1), 0.14)
-    return dataset.occluded(pictures, 0.27)[0].clamp(0, 1)
+    return encode_flat(pictures * camera.dusk(Draws(len(pictures), pictures.device), 0.1), 0.14)
 
 
 def recorded_views(dataset: Dataset, pictures: Tensor, crops: int) -> Tensor:
     """Add blur, noise and JPEG compression to some canvases, and cut the classifier's views."""
     count, device = len(pictures), pictures.device
-    pictures = _filmed(dataset, pictures)
+    pictures = _graded(camera.quarter_turn(pictures, TURNED_SHARE))
+    pictures = dataset.occluded(pictures, 0.3)[0].clamp(0, 1)
     pictures = camera.refocus(pictures, 0.5, -1, 1)
     pictures = camera.record(pictures + camera.sensor_noise(pictures, 0.2), 0.35, 20)
     thumbnails = F.avg_pool2d(pictures, CANVAS[0] // VIEW).unsqueeze(1)

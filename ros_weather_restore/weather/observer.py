@@ -32,6 +32,9 @@ TURNS = [view for k in range(TILES) for view in (*STILL_VIEWS[2 * k : 2 * k + 2]
 REFRESH_SECONDS = 0.42
 # Up to this many views are read while the frame is restored, and count from the next frame on.
 MOST_ASIDE = 2
+# Cloud over this share of the scene is haze, however clear its gaps. Of the clear validation
+# photos, 1% seem to have more. Each further tenth counts for 3 logits.
+CLOUD, CLOUD_SLOPE = 0.3, 30.0
 
 
 @dataclass
@@ -122,6 +125,7 @@ class Observer:
             ):
                 alone[1:] = [_mixed(a, b, trust) for a, b in zip(alone[1:], compared, strict=True)]
         require_finite(math.isfinite(sum(logits) + sum(strengths) + sum(readings.sight)))
+        logits[0] = max(logits[0], thresholds[0] + CLOUD_SLOPE * (readings.sight.cloud - CLOUD))
         return Observation(
             logits=dict(zip(KINDS, logits, strict=True)),
             strengths=dict(zip(KINDS, map(_sigmoid, strengths), strict=True)),

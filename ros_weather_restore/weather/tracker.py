@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ros_weather_restore.networks.precipitation import FRAMES
-from ros_weather_restore.result import KINDS, UNKNOWN, Weather
+from ros_weather_restore.result import KINDS, PARTICLES, UNKNOWN, Weather
 from ros_weather_restore.settings import ALLOWED_STAGES, Settings
 from ros_weather_restore.weather.clock import share_after
 from ros_weather_restore.weather.sight import Sight, SightTracker
@@ -17,9 +17,6 @@ HYSTERESIS = 2.0
 LOGIT_LIMIT = 5.0
 # Either end of `sensitivity` moves the thresholds by this much, which is 12 times the odds.
 SENSITIVITY_REACH = 2.5
-# Cloud over this share of the scene is haze, however clear its gaps. Of the clear validation
-# photos, 1% seem to have more. Each further tenth counts for 3 logits.
-CLOUD, CLOUD_SLOPE = 0.3, 30.0
 # A stage that has barely fired acts gently, and in full from CERTAIN above its threshold.
 GENTLEST = 0.25
 CERTAIN = 1.0
@@ -52,7 +49,8 @@ class Tracker:
         self._firing = dict.fromkeys(KINDS, False)
         self._weights = dict.fromkeys(KINDS, 0.0)
         self._particles: str | None = None
-        self._readings, self._guess_replaced = 0, False
+        self._readings = 0
+        self._guesses_replaced: tuple[str, ...] = ()
         self._sight = SightTracker()
 
     def observe(
@@ -61,25 +59,23 @@ class Tracker:
         """Take in one reading, `elapsed` seconds after the last."""
         lowering = SENSITIVITY_REACH * (2 * sensitivity - 1)
         self._readings += 1
-        self._guess_replaced = seen.compared and self._readings == FRAMES
+        first_comparison = seen.compared and self._readings == FRAMES
+        self._guesses_replaced = PARTICLES if first_comparison else ()
         for kind in KINDS:
             share = share_after(elapsed)
-            if kind != "haze" and self._guess_replaced:
+            if kind in self._guesses_replaced:
                 # The first comparison of frames replaces the guess from one frame alone.
                 share, self._firing[kind], self._particles = 1, False, None
             threshold = seen.thresholds[kind] - lowering
             # The limits always leave room to fire in full, and to stop.
             highest = max(LOGIT_LIMIT, threshold + HYSTERESIS)
             lowest = min(-LOGIT_LIMIT, threshold - 2 * HYSTERESIS)
-            logit = seen.logits[kind]
-            if kind == "haze":
-                logit = max(logit, seen.thresholds[kind] + CLOUD_SLOPE * (seen.sight.cloud - CLOUD))
-            limited = min(max(logit, lowest), highest)
+            limited = min(max(seen.logits[kind], lowest), highest)
             self._logits[kind] += share * (limited - self._logits[kind])
             self._strengths[kind] += share * (seen.strengths[kind] - self._strengths[kind])
             self._margins[kind] = self._logits[kind] - threshold
             self._firing[kind] = self._margin(kind, holding=self._firing[kind]) > 0
-        falling = [kind for kind in ("rain", "snow") if self._firing[kind]]
+        falling = [kind for kind in PARTICLES if self._firing[kind]]
         self._particles = max(
             falling, key=lambda kind: self._margin(kind, kind == self._particles), default=None
         )
@@ -122,7 +118,7 @@ class Tracker:
             return 0.0
         odds = {kind: math.exp(logit) for kind, logit in self._logits.items()}
         all_cases = 1 + odds["rain"] + odds["snow"]
-        if label in ("rain", "snow"):
+        if label in PARTICLES:
             return odds[label] / all_cases
         hazy = odds["haze"] / (1 + odds["haze"])
         return (hazy if label == "haze" else 1 - hazy) / all_cases
@@ -133,7 +129,7 @@ class Tracker:
         for kind, weight in self._weights.items():
             if kind in ALLOWED_STAGES[mode]:
                 target = self._target_weight(kind, mode)
-                if kind != "haze" and self._guess_replaced:
+                if kind in self._guesses_replaced:
                     self._weights[kind] = target  # A wrong guess is not worth a fade.
                 else:
                     self._weights[kind] = min(max(target, weight - most), weight + most)

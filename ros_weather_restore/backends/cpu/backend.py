@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Box, Compiler, Runner, finished
 from ros_weather_restore.backends.cache.engines import EngineCache
+from ros_weather_restore.backends.cache.pool import Turns
 from ros_weather_restore.backends.cache.selector import EngineSelector
 from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
@@ -33,7 +34,8 @@ class CpuBackend:
     records = False
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
-        self._cache = EngineCache(may_build, parallel=len(os.sched_getaffinity(0)) // threads)
+        self._parallel = max(1, len(os.sched_getaffinity(0)) // threads)
+        self._cache = EngineCache(may_build, self._parallel)
         self._threads, self._aside = threads, ThreadPoolExecutor(thread_name_prefix="aside")
 
     def upload(self, rgb: Pixels) -> Tensor:
@@ -83,12 +85,15 @@ class CpuBackend:
     def _load_in_steps(self, remover: StreamRemover) -> Runner:
         """OpenVINO is slow at the passes over the frame, so each step gets its own engine."""
         steps = Steps(*map(self.load, remover.steps))
-        align = self.load(remover.aligner)
+        align, turns = self.load(remover.aligner), Turns(self._parallel)
 
         def run(frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
             whole = (0, 0, frame.shape[0], frame.shape[1])
             motion = align(self.view(frame, whole, TRACKED), self.view(last, whole, TRACKED))
-            return steps.restore(frame, last, motion, weight)
+            # The steps pass on 45 bytes a pixel, which a camera need not hold while it waits.
+            with turns.take():
+                proposed = steps.propose(frame, last, motion, weight)
+                return steps.restrain(frame, proposed, remover.kind)
 
         return run
 

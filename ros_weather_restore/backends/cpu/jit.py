@@ -23,6 +23,8 @@ with hidden("coverage"):
 
 Floats = NDArray[np.float32]
 f32 = np.float32
+# Numba checks signed indices for wrapping around, and then cannot use vector instructions.
+index = np.uint64
 njit: Any = numba.njit
 intrinsic: Any = numba.extending.intrinsic
 kernel = njit(fastmath=True, error_model="numpy", _nrt=False)
@@ -55,6 +57,12 @@ def scratch(_: Any, shape: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return array_type(shape_type, dtype), generate
+
+
+@kernel
+def to_byte(value: np.float32) -> np.int32:
+    """Round to 0..255."""
+    return np.int32(min(max(value + f32(0.5), f32(0)), f32(255)))
 
 
 def bitcode(function: Any, arguments: Sequence[Any]) -> bytes:

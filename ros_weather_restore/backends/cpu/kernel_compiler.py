@@ -19,6 +19,7 @@ from ros_weather_restore.imaging.alignment import by_block
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilRemover
+from ros_weather_restore.networks.restraint import BLOCK, BlockChange, Undo
 from ros_weather_restore.networks.stream import CUES, Blend, Cues, Warp
 
 OverRows = Callable[..., None]
@@ -35,7 +36,7 @@ class KernelCompiler:
     gains_from_size: bool = False
 
     def kernel(self) -> Any:
-        """Import the kernel. Its first argument is a frame, and its last two a range of rows."""
+        """Import the kernel. Its last two arguments are a range of the rows of its first."""
         raise NotImplementedError
 
     def run(self, over_rows: OverRows, *inputs: Any) -> Tensor:
@@ -97,7 +98,7 @@ class WarpCompiler(KernelCompiler):
     """For the stream's Warp."""
 
     def kernel(self) -> Any:
-        from ros_weather_restore.backends.cpu.stream_kernels import warp_rows
+        from ros_weather_restore.backends.cpu.warp_kernel import warp_rows
 
         return warp_rows
 
@@ -146,6 +147,37 @@ class BlendCompiler(KernelCompiler):
         return torch.from_numpy(output).view(frame.shape)
 
 
+class BlockChangeCompiler(KernelCompiler):
+    """For the stream's BlockChange."""
+
+    def kernel(self) -> Any:
+        from ros_weather_restore.backends.cpu.stream_kernels import change_rows
+
+        return change_rows
+
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        height, width = inputs[0].shape[:2]
+        change = np.empty((height // BLOCK, width // BLOCK), np.float32)
+        over_rows(change, *map(_rows, inputs))
+        return torch.from_numpy(change)[None, None]
+
+
+class UndoCompiler(KernelCompiler):
+    """For the stream's Undo."""
+
+    def kernel(self) -> Any:
+        from ros_weather_restore.backends.cpu.stream_kernels import undo_rows
+
+        return undo_rows
+
+    def run(self, over_rows: OverRows, *inputs: Tensor) -> Tensor:
+        frame, restored, shares = inputs
+        rows = _rows(frame)
+        output = np.empty_like(rows)
+        over_rows(rows, _rows(restored), shares[0, 0].contiguous().numpy(), output)
+        return torch.from_numpy(output).view(frame.shape)
+
+
 def _rows(frame: Tensor) -> Pixels:
     return np.ascontiguousarray(frame.numpy()).reshape(len(frame), -1)
 
@@ -155,4 +187,6 @@ KERNEL_COMPILERS: dict[type, type[KernelCompiler]] = {
     Warp: WarpCompiler,
     Cues: CuesCompiler,
     Blend: BlendCompiler,
+    BlockChange: BlockChangeCompiler,
+    Undo: UndoCompiler,
 }

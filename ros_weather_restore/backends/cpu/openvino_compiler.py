@@ -74,7 +74,8 @@ class _WeightsAsInputs(nn.Module):
 
     def forward(self, *tensors: Tensor) -> Tensor:
         names = list(_weights(self.module))
-        inputs, weights = tensors[: -len(names) or None], tensors[len(tensors) - len(names) :]
+        first_weight = len(tensors) - len(names)
+        inputs, weights = tensors[:first_weight], tensors[first_weight:]
         return torch.func.functional_call(
             self.module, dict(zip(names, weights, strict=True)), inputs
         )

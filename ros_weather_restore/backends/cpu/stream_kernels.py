@@ -1,13 +1,13 @@
-"""The full-size passes of networks.stream for the CPU, on rows `first` to `end`.
+"""The full-size passes of the stream stage for the CPU, on rows `first` to `end`.
 
 Frames are (H, 3 W) uint8. A test keeps each equal to its module.
 """
 
 import numpy as np
 
-from ros_weather_restore.backends.cpu.jit import Floats, f32, inlined, kernel, scratch
-from ros_weather_restore.imaging.alignment import BLOCK as WARP_BLOCK
+from ros_weather_restore.backends.cpu.jit import Floats, f32, index, kernel, scratch, to_byte
 from ros_weather_restore.imaging.pixels import Pixels
+from ros_weather_restore.networks.restraint import BLOCK as RESTRAINT_BLOCK
 from ros_weather_restore.networks.stream import (
     BLOCK,
     CHANGE_KNEE,
@@ -19,62 +19,6 @@ from ros_weather_restore.networks.stream import (
     MOST_SHARE,
     OFFSET_SCALE,
 )
-
-# Numba checks signed indices for wrapping around, and then cannot use vector instructions.
-index = np.uint64
-RUN = 3 * WARP_BLOCK
-
-
-@kernel
-def _mix(upper: Pixels, lower: Pixels, across: Floats, down: Floats, output: Pixels) -> None:
-    """Interpolate between two rows, which are one pixel longer than the output."""
-    upper_next, lower_next = upper[3:], lower[3:]
-    for k in range(len(output)):
-        top = f32(upper[k]) + across[k] * (f32(upper_next[k]) - f32(upper[k]))
-        bottom = f32(lower[k]) + across[k] * (f32(lower_next[k]) - f32(lower[k]))
-        output[k] = np.int32(top + down[k] * (bottom - top) + f32(0.5))
-
-
-@inlined
-def _stretch(row: Pixels, x: int, length: int, spare: Pixels) -> Pixels:
-    """Return `length` pixels from `x` on. Beyond the row, the edge is repeated in `spare`."""
-    width = len(row) // 3
-    if x >= 0 and x + length <= width:
-        return row[3 * x : 3 * (x + length)]
-    pixels = spare[: 3 * length]
-    for step in range(length):
-        column = min(max(x + step, 0), width - 1)
-        for colour in range(3):
-            pixels[3 * step + colour] = row[3 * column + colour]
-    return pixels
-
-
-@kernel
-def warp_rows(last: Pixels, shifts: Floats, output: Pixels, first: int, end: int) -> None:
-    """Move each block by its entry in `shifts`, which is (2, H / 8, W / 8) in pixels."""
-    height, blocks = len(last), shifts.shape[2]
-    whole, fraction = scratch((2, blocks), np.int64), scratch((2, last.shape[1]), f32)
-    spare = scratch((2, last.shape[1] + 3), np.uint8)
-    for y in range(first, end):
-        if y == first or y % WARP_BLOCK == 0:
-            for axis in range(2):
-                for block in range(blocks):
-                    shift = shifts[axis, y // WARP_BLOCK, block]
-                    whole[axis, block] = np.floor(shift)
-                    for k in range(RUN):
-                        fraction[axis, index(block * RUN + k)] = shift - np.floor(shift)
-        # Neighbours that move by the same whole pixels go as one run, but for those at the edges.
-        start = 0
-        for stop in range(1, blocks + 1):
-            right, down = whole[0, start], whole[1, start]
-            if 1 < stop < blocks - 1 and whole[0, stop] == right and whole[1, stop] == down:
-                continue
-            x, length = start * WARP_BLOCK + right, (stop - start) * WARP_BLOCK + 1
-            upper = _stretch(last[min(max(y + down, 0), height - 1)], x, length, spare[0])
-            lower = _stretch(last[min(max(y + down + 1, 0), height - 1)], x, length, spare[1])
-            a, b = start * RUN, stop * RUN
-            _mix(upper, lower, fraction[0, a:b], fraction[1, a:b], output[y, a:b])
-            start = stop
 
 
 @kernel
@@ -103,11 +47,6 @@ def cue_rows(
             row[CUES * x + 1] = _compressed(_grey(red, green, blue))
             row[CUES * x + 2] = _compressed(abs(red - green) + abs(blue - green))
             row[CUES * x + 3] = _compressed(abs(was - grey))
-
-
-@kernel
-def _byte(value: np.float32) -> np.int32:
-    return np.int32(min(max(value + f32(0.5), f32(0)), f32(255)))
 
 
 @kernel
@@ -141,6 +80,43 @@ def blend_rows(
                 f32(1) + logit / np.sqrt(f32(1) + logit * logit)
             )
             offset = f32(weight * OFFSET_SCALE) * offsets[x]
-            row[3 * x] = _byte(r + share * red + offset)
-            row[3 * x + 1] = _byte(g + share * green + offset)
-            row[3 * x + 2] = _byte(b + share * blue + offset)
+            row[3 * x] = to_byte(r + share * red + offset)
+            row[3 * x + 1] = to_byte(g + share * green + offset)
+            row[3 * x + 2] = to_byte(b + share * blue + offset)
+
+
+@kernel
+def change_rows(change: Floats, frame: Pixels, restored: Pixels, first: int, end: int) -> None:
+    """Fill `change` with each block's mean. Its rows, `first` and `end` are rows of blocks."""
+    sums = scratch(frame.shape[1], np.uint16)
+    values = 3 * RESTRAINT_BLOCK
+    for band in range(first, end):
+        for k in range(len(sums)):
+            sums[k] = 0
+        for y in range(band * RESTRAINT_BLOCK, (band + 1) * RESTRAINT_BLOCK):
+            before, after = frame[y], restored[y]
+            for k in range(len(sums)):
+                sums[k] += np.uint8(max(before[k], after[k]) - min(before[k], after[k]))
+        for block in range(change.shape[1]):
+            total = f32(0)
+            for k in range(values):
+                total += f32(sums[index(block * values + k)])
+            change[band, block] = total / f32(values * RESTRAINT_BLOCK)
+
+
+@kernel
+def undo_rows(
+    frame: Pixels, restored: Pixels, shares: Floats, output: Pixels, first: int, end: int
+) -> None:
+    """Fill `output`. `shares` has one value for each block."""
+    values = 3 * RESTRAINT_BLOCK
+    for y in range(first, end):
+        before, after, row, kept = frame[y], restored[y], output[y], shares[y // RESTRAINT_BLOCK]
+        for k in range(len(row)):
+            row[k] = after[k]
+        for block in range(len(kept)):
+            if kept[block] < 1:
+                for step in range(values):
+                    at = index(block * values + step)
+                    was = f32(before[at])
+                    row[at] = to_byte(was + kept[block] * (f32(after[at]) - was))

@@ -17,7 +17,7 @@ from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.dehazer import VeilEstimator
 from ros_weather_restore.networks.particles import ParticleRemover
 from ros_weather_restore.networks.published import NETWORKS
-from ros_weather_restore.networks.stream import StreamRemover
+from ros_weather_restore.networks.stream import StreamRemovers
 from ros_weather_restore.restorer import Restorer
 from ros_weather_restore.stages.base import Stage
 from ros_weather_restore.stages.haze import Dehazer
@@ -70,7 +70,8 @@ def ours_eager_on_gpu(case: Case, seconds: float) -> Timing:
     stages: list[Stage] = [Dehazer.load(weights.load(VeilEstimator(), "haze"), backend)]
     if case.weather != "haze":
         remover = weights.load(ParticleRemover(str(tier)), f"{case.weather}_{tier}")
-        stream = backend.load(weights.load(StreamRemover(str(tier)), f"stream_{tier}"))
+        removers = weights.load(StreamRemovers(str(tier)), f"stream_{tier}")
+        stream = backend.load(removers.of(case.weather))
         stages.insert(0, StreamStage(stream, particle_stage(remover, backend)))
     states = dict.fromkeys(stages)
 

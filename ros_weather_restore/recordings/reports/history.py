@@ -8,7 +8,7 @@ from ros_weather_restore.imaging.resizing import shrunk
 from ros_weather_restore.messages.topics import GAUGES
 from ros_weather_restore.recordings.reports.counts import FrameCounts
 from ros_weather_restore.recordings.steps import Outcome
-from ros_weather_restore.result import KINDS, UNKNOWN
+from ros_weather_restore.result import KINDS, PARTICLES, UNKNOWN
 
 READINGS = {**dict(zip(KINDS, GAUGES, strict=True)), "visibility": "visibility"}
 """The curves of the chart, each with its field of `Weather`."""
@@ -138,7 +138,7 @@ class History:
             return
         before, after = outcome.frame.rgb, outcome.result.image
         pairs = [(shrunk(before, PICTURE_SIDE), shrunk(after, PICTURE_SIDE))]
-        if label in ("rain", "snow") and max(before.shape) > PICTURE_SIDE:
+        if label in PARTICLES and max(before.shape) > PICTURE_SIDE:
             pairs.append((_centre(before), _centre(after)))
         for rival in rivals:
             kept.remove(rival)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ros_weather_restore.networks.classifier import CROPS, Classifier
 from ros_weather_restore.result import KINDS
@@ -16,13 +17,16 @@ from ros_weather_restore.training.labelled import (
     recorded_views,
     synthetic_weather,
     thumbnail_batch,
+    with_twins,
 )
 from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
 
 # One round of a batch has this many clear scenes, some of them under synthetic weather.
 SCENES = 10
 # Haze shows in a thumbnail alone, which costs a sixth as much to make and to learn from.
-THUMBNAILS = 32
+THUMBNAILS = 20
+# The weight of the squared difference between the logits of a thumbnail and of its twin.
+CONSISTENCY = 0.03
 # Calibration draws this many rounds for each batch that validation scores.
 CALIBRATION_ROUNDS = 10
 
@@ -71,17 +75,22 @@ class ClassifierTask(Task):
         rounds = batch_size(dataset, 1, 4)
         batch, hazy = self._batch(dataset, rounds), thumbnail_batch(dataset, rounds * THUMBNAILS)
         views = recorded_views(dataset, batch.pictures, batch_size(dataset, CROPS // 2, CROPS))
+        return self.misfit_of(dataset, batch._replace(pictures=views), hazy)
+
+    def misfit_of(self, dataset: Dataset, viewed: Labelled, hazy: Labelled) -> Tensor:
+        """Return the loss on frames' views, and on lone thumbnails."""
+        views, thumbnails = viewed.pictures, with_twins(dataset, hazy.pictures)
         # One pass, so that the batch norms see the same mix of views at every step.
-        features = self._encode(dataset, torch.cat([views.flatten(0, 1), hazy.pictures]))
-        whole, alone = features[: -len(hazy.pictures)], features[-len(hazy.pictures) :]
+        features = self._encode(dataset, torch.cat([views.flatten(0, 1), thumbnails]))
+        whole, alone = features[: -len(thumbnails)], features[-len(thumbnails) :]
         logits = self.module.judge(whole.unflatten(0, views.shape[:2]))
+        loss = misfit(logits[:, 0], logits[:, 1], viewed.present, viewed.strength)
         # The head is shown a lone thumbnail with one crop whose features are all zero.
         with_crop = torch.stack([alone, torch.zeros_like(alone)], 1)
-        haze_logits = self.module.judge(with_crop)[:, :, KINDS.index("haze")]
-        loss = misfit(logits[:, 0], logits[:, 1], batch.present, batch.strength)
-        return loss + 0.6 * misfit(
-            haze_logits[:, 0], haze_logits[:, 1], hazy.present, hazy.strength
-        )
+        presence, strength = self.module.judge(with_crop)[:, :, KINDS.index("haze")].T
+        labels = hazy.present.repeat(2), hazy.strength.repeat(2)
+        unsteadiness = F.mse_loss(*presence.chunk(2))
+        return loss + 0.6 * misfit(presence, strength, *labels) + CONSISTENCY * unsteadiness
 
     def calibrate(self, validation: Dataset, batches: int) -> None:
         """Scale the presence logits to log odds, and set the thresholds: even odds at the least."""

@@ -14,6 +14,7 @@ from ros_weather_restore.networks.precipitation import (
     TILES,
     PrecipitationDetector,
 )
+from ros_weather_restore.result import PARTICLES
 from ros_weather_restore.synthesis.draws import Draws
 from ros_weather_restore.synthesis.particles import intensity
 from ros_weather_restore.training.calibration import platt_scaling, rescale_logit
@@ -22,7 +23,6 @@ from ros_weather_restore.training.dataset import Dataset
 from ros_weather_restore.training.labelled import UNKNOWN, misfit
 from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
 
-KINDS = ("rain", "snow")
 # Particles count as present from this RMS in a tile, and from this share of the sensor's noise.
 FAINTEST, FAINTEST_IN_NOISE = 0.5 / 255, 0.3
 # In pixels a frame: tiles are readable below the first speed, and not above the second.
@@ -78,7 +78,7 @@ def synthetic_tiles(dataset: Dataset, count: int) -> Tiles:
     plain = seen > (FAINTEST_IN_NOISE * (batch.noise + rough).flatten()).clamp(min=FAINTEST)
     is_rain = torch.arange(each.count, device=dataset.device) < rainy
     kind = torch.stack([is_rain, ~is_rain], 1)
-    strength = kind * torch.stack([intensity(batch.layers[1], name) for name in KINDS], 1)
+    strength = kind * torch.stack([intensity(batch.layers[1], name) for name in PARTICLES], 1)
     present = torch.where(strength == 0, 0, torch.where(plain[:, None], 1, UNKNOWN))
     readable = torch.where(frozen | (speed > TOO_FAST), 0, torch.where(speed > TRACKABLE, -1, 1))
     frames, present, strength = (
@@ -135,7 +135,7 @@ class PrecipitationTask(Task):
         )
         pairs = [(self._logits(validation, each.frames), _of_frames(each)[0]) for each in drawn]
         logits, present = (torch.cat(part).cpu() for part in zip(*pairs, strict=True))
-        for column in range(len(KINDS)):
+        for column in range(len(PARTICLES)):
             known = present[:, column] != UNKNOWN
             fit = platt_scaling(logits[known, column], present[known, column] > 0)
             rescale_logit(self.module.head, column, *fit)
@@ -168,4 +168,4 @@ def _of_frames(batch: Tiles) -> tuple[Tensor, Tensor]:
 
 
 def _truth(label: str, like: Tensor) -> Tensor:
-    return torch.stack([torch.full_like(like[:, 0], kind == label) for kind in KINDS], 1)
+    return torch.stack([torch.full_like(like[:, 0], kind == label) for kind in PARTICLES], 1)

@@ -1,4 +1,4 @@
-"""Train the network that removes rain and snow on a stream, on its own last output."""
+"""Train the networks that remove rain and snow on a stream, on their own last output."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from ros_weather_restore.imaging.alignment import BLOCK
 from ros_weather_restore.imaging.priors import luminance
 from ros_weather_restore.imaging.tone import low_band
-from ros_weather_restore.networks.stream import Steps, StreamRemover
+from ros_weather_restore.networks.stream import Steps, StreamRemovers
+from ros_weather_restore.result import PARTICLES
 from ros_weather_restore.synthesis.draws import Draws
 from ros_weather_restore.synthesis.motion import vectors
 from ros_weather_restore.training.clips import SIZE, Clips, clips
@@ -23,22 +24,23 @@ from ros_weather_restore.training.tasks.base import (
 )
 
 FRAMES = 5
-# Errors below this (50 dB) matter less and less, or clear air would take all the gradient.
-GOOD_ENOUGH = 1e-5
-TARGET_WEIGHT = 8.0
+# Errors below this (47 dB) matter less and less, or clear air would take all the gradient.
+GOOD_ENOUGH = 2e-5
+# A target stands out against the pixels around it, so these count as its own.
+TARGET_WEIGHT, SURROUND = 6.0, 3
 # The log forgives a rare, gross error, such as a bush that is painted where it no longer is.
 # This term does not: it counts the mean error of each large block, beyond 4 grey levels.
-BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 100.0
+BLOTCH, BLOTCH_MARGIN, BLOTCH_WEIGHT = 16, 4 / 255, 30.0
 
 
 class StreamTask(Task):
     """Maximises PSNR over short clips, and keeps small moving things."""
 
-    module: StreamRemover
+    module: StreamRemovers
     rate = 2.5e-3
 
     def __init__(self, tier: str) -> None:
-        super().__init__(f"stream_{tier}", StreamRemover(tier))
+        super().__init__(f"stream_{tier}", StreamRemovers(tier))
 
     def _unrolled(self, dataset: Dataset, batch: Clips) -> Iterator[Tensor]:
         """Yield the outputs from the second frame on."""
@@ -52,37 +54,53 @@ class StreamTask(Task):
         output = torch.where(draw.chance(0.05), output.roll(2, 0), output)
         one = torch.ones(1, device=dataset.device)
         for frame in batch.inputs[1:]:
-            last, motion = as_frames(output.clamp(0, 1)), _estimated(batch.shot.flow, draw)
+            last, motion = output.detach().clamp(0, 1), _estimated(batch.shot.flow, draw)
+            halves = (each.chunk(2) for each in (as_frames(frame), as_frames(last), motion))
+            # With no restraint, which would hide a network's worst errors from its loss.
             with mixed_precision(dataset):
-                restored = Steps(*self.module.steps).restore(as_frames(frame), last, motion, one)
-            output = restored.permute(0, 3, 1, 2) / 255
+                restored = [
+                    Steps(*self.module.of(kind).steps).propose(*half, one)
+                    for kind, *half in zip(PARTICLES, *halves, strict=True)
+                ]
+            output = torch.cat(restored).permute(0, 3, 1, 2) / 255
             yield output
 
     def loss(self, dataset: Dataset) -> Tensor:
-        batch = _batch(dataset, batch_size(dataset, 6, 48))
-        truths = zip(batch.targets[1:], batch.shot.masks[1:], strict=True)
-        losses = []
-        for output, (target, mask) in zip(self._unrolled(dataset, batch), truths, strict=True):
-            error = output - target
-            grey = luminance(error)
-            weighed = (error.square().mean(1, True) + grey.square()) * (1 + TARGET_WEIGHT * mask)
-            blotches = (F.avg_pool2d(grey, BLOTCH).abs() - BLOTCH_MARGIN).relu().mean()
-            fidelity = (weighed.mean((1, 2, 3)) / 2 + GOOD_ENOUGH).log().mean()
-            losses.append(fidelity + BLOTCH_WEIGHT * blotches)
+        batch = _batch(dataset, batch_size(dataset, 8, 64))
+        steps = zip(
+            self._unrolled(dataset, batch), batch.targets[1:], batch.shot.masks[1:], strict=True
+        )
+        losses = [_misfit(output, target, _emphasis(mask)) for output, target, mask in steps]
         return torch.stack(losses).mean()
 
     def scores(self, dataset: Dataset) -> dict[str, Tensor]:
         batch = _batch(dataset, batch_size(dataset, 12, 96))
         *_, output = self._unrolled(dataset, batch)
         target = batch.targets[-1]
-        return {"PSNR": decibels(output, target), "untouched": decibels(batch.inputs[-1], target)}
+        scores = {"PSNR": decibels(output, target), "untouched": decibels(batch.inputs[-1], target)}
+        by_kind = map(decibels, output.chunk(2), target.chunk(2))
+        return scores | dict(zip(PARTICLES, by_kind, strict=True))
+
+
+def _emphasis(targets: Tensor) -> Tensor:
+    """Return each pixel's weight in the loss, given the mask of the small targets."""
+    return 1 + TARGET_WEIGHT * F.max_pool2d(targets, 2 * SURROUND + 1, 1, SURROUND)
+
+
+def _misfit(output: Tensor, truth: Tensor, emphasis: Tensor) -> Tensor:
+    error = output - truth
+    grey = luminance(error)
+    weighed = emphasis * (error.square().mean(1, True) + grey.square()) / 2
+    blotches = (F.avg_pool2d(grey, BLOTCH).abs() - BLOTCH_MARGIN).relu().mean()
+    return (weighed.mean((1, 2, 3)) + GOOD_ENOUGH).log().mean() + BLOTCH_WEIGHT * blotches
 
 
 def _batch(dataset: Dataset, count: int) -> Clips:
+    """Draw clips: the first half for rain, and the rest for snow."""
     draw = Draws(count, dataset.device)
     speed = draw.log_uniform(0.1, 9) * draw.chance(0.7)
-    amount = torch.where(draw.chance(0.4), draw.log_uniform(0.1, 0.8), 1) * draw.chance(0.78)
-    return clips(dataset, FRAMES, speed, draw.chance(0.7), amount, rainy=count * 9 // 16)
+    amount = torch.where(draw.chance(0.4), draw.log_uniform(0.1, 0.8), 1) * draw.chance(0.85)
+    return clips(dataset, FRAMES, speed, draw.chance(0.7), amount, rainy=count // 2)
 
 
 def _estimated(flow: Tensor, draw: Draws) -> Tensor:
