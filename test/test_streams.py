@@ -130,15 +130,16 @@ def test_the_aligner_finds_a_known_shift_through_snow(seed):
 
 def restrained(frame, proposed, kind):
     frame, proposed = torch.from_numpy(frame), torch.from_numpy(proposed)
-    shares = shares_to_keep(BlockChange()(frame, proposed), kind)
+    zoom = torch.linspace(-0.01, 0.01, 16).expand(1, 2, 12, 16)
+    shares = shares_to_keep(BlockChange()(frame, proposed), zoom, kind)
     return Undo().as_bytes(frame, proposed, shares).numpy()
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_ghost_in_one_place_is_undone_and_rain_all_over_is_not(seed):
-    rng = np.random.default_rng(seed)
-    rainy, proposed = add_weather(TOWN, "rain", 0.15, seed), TOWN.copy()
-    assert psnr(TOWN, restrained(rainy, proposed, "rain")) > psnr(TOWN, rainy) + 8
+def test_a_ghost_in_one_place_is_limited_and_rain_all_over_is_removed(seed):
+    rng, (clear,) = np.random.default_rng(seed), clip("clear")
+    rainy, proposed = add_weather(clear, "rain", 0.2, seed), clear.copy()
+    assert psnr(clear, restrained(rainy, proposed, "rain")) > psnr(clear, rainy) + 6
     (top, left), (height, width) = rng.integers(0, 190, 2), rng.integers(4, 60, 2)
     proposed[top : top + height, left : left + width] = 0
     change = restrained(rainy, proposed, "rain").astype(np.float32) - rainy
@@ -146,7 +147,7 @@ def test_a_ghost_in_one_place_is_undone_and_rain_all_over_is_not(seed):
 
 
 @pytest.mark.parametrize("tier", ["fast", "quality"])
-@pytest.mark.parametrize("kind", ["rain", unmet("snow", "it gains 0.2 to 0.9 dB")])
+@pytest.mark.parametrize("kind", ["rain", "snow"])
 def test_a_stream_comes_out_cleaner_than_its_frames_as_stills(restorer, kind, tier):
     restorer.update(tier=tier)
     restorer.prepare(WIDTH, HEIGHT)
@@ -218,6 +219,14 @@ def test_a_still_scene_does_not_drift(restorer):
 @pytest.mark.xfail(reason="it ends 42.9 dB from the input")
 def test_a_still_scene_comes_through_all_but_unchanged(restorer):
     assert psnr(TOWN, alone(restorer, "rain", [TOWN] * 200)[-1]) > 45
+
+
+@pytest.mark.parametrize("kind", ["rain", "snow"])
+def test_lane_marks_that_rush_by_are_not_taken_for_particles(restorer, kind):
+    frames = filmed(6, degrees=0.4)
+    for k, frame in enumerate(frames):
+        cv2.line(frame, (40 + 55 * k, 200), (70 + 55 * k, 206), (240,) * 3, 3, cv2.LINE_AA)
+    assert np.abs(alone(restorer, kind, frames)[-1].astype(int) - frames[-1])[195:210].max() < 40
 
 
 def test_a_cut_leaves_nothing_of_the_old_scene(restorer):

@@ -149,9 +149,9 @@ class Steps(NamedTuple):
         previous = self.warp(frame, last, motion)
         return self.blend(frame, previous, self.network(self.cues(frame, previous, last)), weight)
 
-    def restrain(self, frame: Tensor, proposed: Tensor, kind: str) -> Tensor:
+    def restrain(self, frame: Tensor, proposed: Tensor, motion: Tensor, kind: str) -> Tensor:
         """Keep as much of one frame's proposal as that kind of weather can account for."""
-        shares = shares_to_keep(self.block_change(frame, proposed), kind)
+        shares = shares_to_keep(self.block_change(frame, proposed), motion[:, :2], kind)
         return self.undo(frame, proposed, shares)
 
 
@@ -175,7 +175,7 @@ class StreamRemover(Graph):
     def forward(self, frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
         motion = self.aligner(view_of(frame, TRACKED), view_of(last, TRACKED))
         steps = Steps(*self.steps)
-        return steps.restrain(frame, steps.propose(frame, last, motion, weight), self.kind)
+        return steps.restrain(frame, steps.propose(frame, last, motion, weight), motion, self.kind)
 
 
 class StreamRemovers(nn.Module):

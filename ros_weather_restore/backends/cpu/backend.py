@@ -93,7 +93,7 @@ class CpuBackend:
             # The steps pass on 45 bytes a pixel, which a camera need not hold while it waits.
             with turns.take():
                 proposed = steps.propose(frame, last, motion, weight)
-                return steps.restrain(frame, proposed, remover.kind)
+                return steps.restrain(frame, proposed, motion, remover.kind)
 
         return run
 
