@@ -216,9 +216,10 @@ def test_a_still_scene_does_not_drift(restorer):
     assert np.abs(outputs[-1].astype(int) - outputs[100]).mean() < 0.05
 
 
-@pytest.mark.xfail(reason="it ends 42.9 dB from the input")
-def test_a_still_scene_comes_through_all_but_unchanged(restorer):
-    assert psnr(TOWN, alone(restorer, "rain", [TOWN] * 200)[-1]) > 45
+@pytest.mark.parametrize("kind", ["rain", "snow"])
+def test_a_still_scene_comes_through_all_but_unchanged(restorer, kind):
+    error = alone(restorer, kind, [TOWN] * 200)[-1].astype(np.float32) - TOWN
+    assert np.sqrt(np.mean(error**2)) < 255 / 10 ** (45 / 20)
 
 
 @pytest.mark.parametrize("kind", ["rain", "snow"])

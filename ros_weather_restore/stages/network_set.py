@@ -66,4 +66,4 @@ class NetworkSet:
         if own and weights.record(name, self._models)["format_version"] == "1":
             return still
         remover = self._load(StreamRemovers(tier), stream_name).of(kind)
-        return StreamStage(self.backend.load(remover), still)
+        return StreamStage(self.backend.load(remover), still, kind)

@@ -13,6 +13,9 @@ from ros_weather_restore.stages.tiling import NetworkStage, SizeRequirements, pa
 LARGEST_TILE = {"cpu": (768, 2048), "cuda": (4096, 4096)}
 # The stream network takes a frame whole, at about 50 bytes a pixel. Larger ones go as stills.
 MOST_STREAM_PIXELS = 4096 * 2304
+# Snow is heavy where the still network changes a frame by this many grey levels on average. Slow
+# flakes then hide the same places for several frames, so a stream starts from that network's output.
+HEAVY_SNOW = 8.0
 
 
 def particle_stage(remover: ParticleRemover, backend: Backend) -> Stage:
@@ -28,8 +31,8 @@ class StreamStage(Stage):
 
     recordable = True
 
-    def __init__(self, remove: Runner, still: Stage) -> None:
-        self._remove, self._still = remove, still
+    def __init__(self, remove: Runner, still: Stage, kind: str) -> None:
+        self._remove, self._still, self._kind = remove, still, kind
 
     def run(
         self, frame: Tensor, state: Tensor | None, elapsed: float, weight: float
@@ -37,13 +40,23 @@ class StreamStage(Stage):
         height, width = frame.shape[:2]
         if height * width > MOST_STREAM_PIXELS:
             return self._still.run(frame, None, elapsed, weight)
+        # The state is a copy, since the caller may draw on the frame and on the picture that it gets.
         if state is None or state.shape != frame.shape:
             output, _ = self._still.run(frame, None, elapsed, weight)
-        else:
-            whole = self._remove(_whole_blocks(frame), _whole_blocks(state), scalar(weight, frame))
-            output = whole[:height, :width]
-        # A copy, since the caller may draw on the picture that it gets.
-        return output, output.clone(memory_format=torch.contiguous_format)
+            return output, self._first_state(frame, output)
+        whole = self._remove(_whole_blocks(frame), _whole_blocks(state), scalar(weight, frame))
+        return whole[:height, :width], _copy(whole[:height, :width])
+
+    def _first_state(self, frame: Tensor, output: Tensor) -> Tensor:
+        """Start from the frame as it came: texture that the still network erased would stay so."""
+        if self._kind == "rain":
+            return _copy(frame)
+        change = (output[::4, ::4].float() - frame[::4, ::4]).abs().mean()
+        return torch.where(change > HEAVY_SNOW, output, frame).contiguous()
+
+
+def _copy(frame: Tensor) -> Tensor:
+    return frame.clone(memory_format=torch.contiguous_format)
 
 
 def _whole_blocks(frame: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ def ours_eager_on_gpu(case: Case, seconds: float) -> Timing:
         remover = weights.load(ParticleRemover(str(tier)), f"{case.weather}_{tier}")
         removers = weights.load(StreamRemovers(str(tier)), f"stream_{tier}")
         stream = backend.load(removers.of(case.weather))
-        stages.insert(0, StreamStage(stream, particle_stage(remover, backend)))
+        stages.insert(0, StreamStage(stream, particle_stage(remover, backend), case.weather))
     states = dict.fromkeys(stages)
 
     def work() -> Pixels:
