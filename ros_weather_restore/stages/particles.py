@@ -14,7 +14,7 @@ LARGEST_TILE = {"cpu": (768, 2048), "cuda": (4096, 4096)}
 # The stream network takes a frame whole, at about 50 bytes a pixel. Larger ones go as stills.
 MOST_STREAM_PIXELS = 4096 * 2304
 # Snow is heavy where the still network changes a frame by this many grey levels on average. Slow
-# flakes then hide the same places for several frames, so a stream starts from that network's output.
+# flakes then hide the same places for several frames, so a stream starts from that output.
 HEAVY_SNOW = 8.0
 
 
@@ -40,7 +40,7 @@ class StreamStage(Stage):
         height, width = frame.shape[:2]
         if height * width > MOST_STREAM_PIXELS:
             return self._still.run(frame, None, elapsed, weight)
-        # The state is a copy, since the caller may draw on the frame and on the picture that it gets.
+        # The state is a copy, since the caller may draw on the frame and on the output.
         if state is None or state.shape != frame.shape:
             output, _ = self._still.run(frame, None, elapsed, weight)
             return output, self._first_state(frame, output)
