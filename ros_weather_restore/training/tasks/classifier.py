@@ -8,7 +8,8 @@ from ros_weather_restore.networks.classifier import CROPS, Classifier
 from ros_weather_restore.result import KINDS
 from ros_weather_restore.training.calibration import platt_scaling, quiet_thresholds, rescale_logit
 from ros_weather_restore.training.dataset import Dataset
-from ros_weather_restore.training.labelled import (
+from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
+from ros_weather_restore.training.tasks.labelled import (
     REAL,
     UNKNOWN,
     Labelled,
@@ -19,7 +20,6 @@ from ros_weather_restore.training.labelled import (
     thumbnail_batch,
     with_twins,
 )
-from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
 
 # One round of a batch has this many clear scenes, some of them under synthetic weather.
 SCENES = 10

@@ -63,7 +63,7 @@ def _hazy_scenes(dataset: Dataset, photos: Tensor) -> Hazy:
     picture, target = picture * dim, tone_curve(target * dim, dim.mean(1, keepdim=True) ** -0.6)
     picture, target = picture + light * (1 - picture), target + light * (1 - target)
     # An occluder says nothing of the air behind it, so t there stays the air's.
-    picture, overlays = dataset.occluded(picture, 0.25)
+    picture, overlays = dataset.occluded(picture, 0.4)
     return Hazy(picture, occlude(target, overlays), torch.where(absent, 1, hazy.transmission))
 
 

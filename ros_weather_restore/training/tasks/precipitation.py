@@ -20,8 +20,8 @@ from ros_weather_restore.synthesis.particles import intensity
 from ros_weather_restore.training.calibration import platt_scaling, rescale_logit
 from ros_weather_restore.training.clips import SIZE, clips
 from ros_weather_restore.training.dataset import Dataset
-from ros_weather_restore.training.labelled import UNKNOWN, misfit
 from ros_weather_restore.training.tasks.base import Task, batch_size, mixed_precision
+from ros_weather_restore.training.tasks.labelled import UNKNOWN, misfit
 
 # Particles count as present from this RMS in a tile, and from this share of the sensor's noise.
 FAINTEST, FAINTEST_IN_NOISE = 0.5 / 255, 0.3

@@ -45,8 +45,9 @@ def misfit(presence: Tensor, strength: Tensor, present: Tensor, true_strength: T
     """Return the loss of the logits of presence and strength, wherever the truth is known."""
     smoothed = present.clamp(0.003, 0.99)
     wrong = F.binary_cross_entropy_with_logits(presence, smoothed, reduction="none")
-    off = F.smooth_l1_loss(strength.sigmoid(), true_strength, reduction="none", beta=0.06)
-    return (wrong * (present != UNKNOWN) + 4 * off * (true_strength != UNKNOWN)).mean()
+    # This seeks the mean. An absolute error seeks the median, which for faint weather is 0.
+    off = F.binary_cross_entropy_with_logits(strength, true_strength.relu(), reduction="none")
+    return (wrong * (present != UNKNOWN) + 3 * off * (true_strength != UNKNOWN)).mean()
 
 
 def _presence(strength: Tensor, kind: str) -> Tensor:
