@@ -48,9 +48,9 @@ def _veiled(dataset: Dataset, count: int) -> tuple[Tensor, Tensor]:
     pictures = camera.vary_scene(camera.refocus(photo, 0.3, -1.2, 0))
     transmission, order = torch.ones_like(depth), Draws(count, dataset.device).some(1)
     # In their order, so that it is the views from the air that get the cloud.
-    even, uneven = order[: count // 5], order[count // 5 : count * 12 // 16].sort().values
+    even, uneven = order[: count // 5], order[count // 5 : count * 11 // 16].sort().values
     skies = dataset.skies(len(uneven), SCENE)
-    shares = {"cloud_share": 0.6, "opaque_share": 0.85, "thin_share": 0.75}
+    shares = {"cloud_share": 0.75, "opaque_share": 0.85, "thin_share": 0.25}
     for chosen, hazy in (
         (even, add_even_veil(pictures[even])),
         (uneven, add_veils(pictures[uneven], depth[uneven], skies, **shares)),
