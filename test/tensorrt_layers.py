@@ -86,8 +86,9 @@ def _resize(layer, x):
 
 
 def _grid_sample(layer, x, grid):
-    assert (layer.interpolation_mode.name, layer.sample_mode.name) == ("LINEAR", "CLAMP")
-    return F.grid_sample(x, grid, padding_mode="border", align_corners=layer.align_corners)
+    assert layer.sample_mode.name == "CLAMP"
+    mode = {"LINEAR": "bilinear", "CUBIC": "bicubic"}[layer.interpolation_mode.name]
+    return F.grid_sample(x, grid, mode, padding_mode="border", align_corners=layer.align_corners)
 
 
 def _gather(layer, x, places):

@@ -51,12 +51,7 @@ def fixed_to_the_camera(name):
     return mask > 0
 
 
-PROPELLERS = pytest.param(
-    "propellers", marks=pytest.mark.xfail(reason="the real haze is missed behind them")
-)
-
-
-@pytest.mark.parametrize("name", ["letterbox", "fisheye", PROPELLERS, "text", "corner"])
+@pytest.mark.parametrize("name", ["letterbox", "fisheye", "propellers", "text", "corner"])
 def test_things_fixed_to_the_camera_do_not_switch_the_dehazer_off(restorer, name):
     hazy, mask = veiled(TOWN, 0.6 - 0.25 * (1 - ROWS)), fixed_to_the_camera(name)
 

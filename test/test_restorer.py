@@ -87,7 +87,7 @@ def test_mixed_weather_comes_out_better_than_with_either_stage(restorer, kind):
 )
 def test_diagnostics_follow_the_strength(restorer, kind, gauge, strength, request):
     if strength == 0.25 and kind != "rain":
-        request.applymarker(pytest.mark.xfail(reason="light haze and light snow read under 0.05"))
+        request.applymarker(pytest.mark.xfail(reason="light haze and light snow read 0.04"))
     restorer.update(weather="off")
     result = restorer(add_weather(CLEAR, kind, strength, seed=1))
     assert result.applied == ()

@@ -9,6 +9,7 @@ import torch
 from skimage import data
 
 from ros_weather_restore import Restorer
+from ros_weather_restore.cli import adapt
 from ros_weather_restore.cli.main import main
 from ros_weather_restore.errors import DataError
 from ros_weather_restore.networks import weights
@@ -193,6 +194,21 @@ def test_adapt_keeps_only_the_weights_that_gained(photos, tmp_path, capsys):
         kept = (tmp_path / f"{line.split(':')[0]}.safetensors").exists()
         assert kept == line.endswith("; kept")
         assert float(after) >= float(before) or not kept
+
+
+def test_adapt_teaches_haze_that_was_missed(photos, tmp_path, monkeypatch):
+    footage, output = tmp_path / "haze", tmp_path / "adapted"
+    footage.mkdir()
+    for index in range(12):
+        hazy = add_weather(data.astronaut()[index : index + 400], "haze", 0.25, seed=1)
+        cv2.imwrite(str(footage / f"{index}.png"), hazy[..., ::-1])
+    # The other networks would only take time.
+    monkeypatch.setattr(adapt, "train", lambda tasks, *rest: loop.train(tasks[:1], *rest))
+    words = ["--clear", str(photos), "--haze", str(footage), "--steps", "30", "--device", "cpu"]
+    assert main(["adapt", *words, "-o", str(output)]) == 0
+    before, after = (Restorer("off", models=m, build_engines=False) for m in ("", output))
+    assert (before(hazy).weather.label, after(hazy).weather.label) == ("clear", "haze")
+    assert after(data.coffee()).weather.label == "clear"
 
 
 def test_the_stretch_set_aside_is_the_end_of_a_long_recording():

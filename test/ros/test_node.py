@@ -41,6 +41,21 @@ def test_size_and_encoding_may_change_mid_stream(flight, encoding, size):
     assert (image.encoding, image.width, image.height) == (encoding, *size)
 
 
+def test_real_haze_behind_propellers_and_text_is_restored_and_measured(flight):
+    (hazy,) = scenes.clip("haze")
+    shown = hazy.copy()
+    blades = np.array([[(0, 20), (220, 90), (0, 75)], [(640, 0), (430, 70), (640, 60)]])
+    cv2.fillPoly(shown, blades, (20, 20, 24))
+    for colour, thickness in (((0, 0, 0), 6), ((255, 255, 255), 2)):
+        cv2.putText(shown, "ALT 84 m", (20, 450), cv2.FONT_HERSHEY_DUPLEX, 1, colour, thickness)
+    image, status = flight.restored(flight.message(shown))
+    assert (status["label"], status["applied"], status["usable"]) == ("haze", "haze", "true")
+    assert pixels(image)[100:400].std() > 1.2 * hazy[100:400].std()
+    plain = ros_weather_restore.Restorer("off", build_engines=False)(hazy).weather
+    assert float(status["haze_density"]) == pytest.approx(plain.haze_density, abs=0.1)
+    assert float(status["visibility"]) > 0.85
+
+
 def test_mono16_passes_through_untouched(flight):
     data = np.arange(48, dtype=">u2").tobytes()
     sent = Image(height=6, width=8, step=16, encoding="mono16", is_bigendian=1, data=data)
