@@ -29,7 +29,8 @@ class Health:
         self._counts = Counter(dict.fromkeys(COUNTS, 0))
         self._reports = deque([(time.monotonic(), self._counts.copy())], maxlen=3)
         self._notes: dict[str, object] = {}
-        self._times: deque[tuple[float, float]] = deque(maxlen=150)
+        self._latencies_ms: deque[float] = deque(maxlen=150)
+        self._restorer_ms: deque[float] = deque(maxlen=150)
         self._faults: dict[str, tuple[float, int, str]] = {}
         self._logged: dict[tuple[str, int], float] = {}
 
@@ -71,7 +72,9 @@ class Health:
         """Count a frame that went out."""
         with self._lock:
             self._counts.update(published=1, restored=int(bool(result.applied)))
-            self._times.append((latency_ms, sum(result.milliseconds.values())))
+            self._latencies_ms.append(latency_ms)
+            if result.measured:
+                self._restorer_ms.append(sum(result.milliseconds.values()))
 
     def fault(self, kind: str, level: int, message: str, *, log: bool = True) -> None:
         """Show a fault for the next few seconds, and log it unless its kind was just logged."""
@@ -110,15 +113,15 @@ class Health:
             (then, before), counts = self._reports[-1], self._counts.copy()
             self._reports.append((now, counts))
             notes = self._notes.copy()
-            times = list(self._times) or [(0.0, 0.0)]
+            latencies, restoring = [*self._latencies_ms] or [0.0], [*self._restorer_ms] or [0.0]
         rates = {f"{n}_hz": round((counts[n] - before[n]) / (now - then), 1) for n in COUNTS[:3]}
-        (median, restorer), (worst, _) = np.percentile(times, [50, 99], axis=0).round(2).tolist()
+        median, worst = np.percentile(latencies, [50, 99]).round(2).tolist()
         return {
             **rates,
             **counts,
             "dropped": sum(counts[name] for name in DROPS),
             "latency_median_ms": median,
             "latency_p99_ms": worst,
-            "restorer_median_ms": restorer,
+            "restorer_median_ms": round(float(np.median(restoring)), 2),
             **notes,
         }

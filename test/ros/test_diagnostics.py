@@ -1,11 +1,14 @@
 """What an autopilot is told, above all when nothing is known."""
 
+import dataclasses
 import time
 
 import numpy as np
 from ros_kit import HAZY
 from std_msgs.msg import Float32
 
+from ros_weather_restore.result import Result, Weather
+from ros_weather_restore.ros.health import Health
 from ros_weather_restore.ros.messages import status_qos
 
 FLIGHT = {"fault": "", "parameters": {"max_latency_ms": 400}}
@@ -19,6 +22,17 @@ def stays_ok(flight, messages):
         lambda: levels.add(flight.listener.diagnostics["level"]) or time.monotonic() > end, messages
     )
     return levels == {"0"}
+
+
+def test_frames_that_the_restorer_never_saw_do_not_lower_its_median():
+    health, unseen = Health(print), Result.unmeasured(HAZY, "loading")
+    seen = dataclasses.replace(
+        unseen, weather=Weather("haze", 1, 0.5, 0, 0, 1), milliseconds={"haze": 12.0}
+    )
+    for result in (unseen, unseen, seen):
+        health.published(result, 3.0)
+    figures = health.figures()
+    assert (figures["restorer_median_ms"], figures["latency_median_ms"]) == (12, 3)
 
 
 def test_visibility_goes_on_and_falls_to_zero_when_no_frames_come(flight):

@@ -59,8 +59,8 @@ class StreamTask(Task):
             # With no restraint, which would hide a network's worst errors from its loss.
             with mixed_precision(dataset):
                 restored = [
-                    Steps(*self.module.of(kind).steps).propose(*half, one)
-                    for kind, *half in zip(PARTICLES, *halves, strict=True)
+                    Steps(*self.module.of(kind).steps).propose(new, old, moved, one)
+                    for kind, new, old, moved in zip(PARTICLES, *halves, strict=True)
                 ]
             output = torch.cat(restored).permute(0, 3, 1, 2) / 255
             yield output
