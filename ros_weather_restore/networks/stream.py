@@ -28,7 +28,7 @@ LEVELS = {
 CUES, CONTROLS = 4, 3
 # Aligned frames that differ by this many grey levels, on average, are on two sides of a cut.
 CUT = 28.0
-# Some of the frame always gets through, so whatever was wrongly removed soon comes back.
+# Some of the frame always gets through, so the recurrence cannot run away.
 MOST_SHARE = 0.98
 # These bring the network's inputs and outputs to about 1.
 GREY_SCALE, CHANGE_SCALE, CHANGE_KNEE, LOGIT_SCALE, OFFSET_SCALE = 1 / 64, 1 / 3, 4.0, 4.0, 16.0
