@@ -15,7 +15,7 @@ DTYPES |= {"INT32": torch.int32, "INT64": torch.int64}
 ELEMENTWISE = {"SUM": torch.add, "PROD": torch.mul, "SUB": torch.sub, "DIV": torch.div}
 ELEMENTWISE |= {"MAX": torch.maximum, "MIN": torch.minimum, "OR": torch.logical_or}
 ELEMENTWISE |= {"EQUAL": torch.eq, "GREATER": torch.gt, "LESS": torch.lt}
-ELEMENTWISE |= {"FLOOR_DIV": torch.floor_divide}
+ELEMENTWISE |= {"FLOOR_DIV": torch.floor_divide, "POW": torch.pow}
 REDUCE = {"SUM": torch.sum, "AVG": torch.mean, "MAX": torch.amax, "MIN": torch.amin}
 
 
