@@ -24,12 +24,12 @@ from ros_weather_restore.stages.chain import can_record, run_recorded
 from ros_weather_restore.stages.network_set import NetworkSet
 from ros_weather_restore.stages.sharing import NetworkLease
 from ros_weather_restore.weather.clock import USUAL_INTERVAL, Clock
-from ros_weather_restore.weather.freeze import FreezeDetector
+from ros_weather_restore.weather.freeze import FROZEN_AFTER_S, FreezeDetector
 from ros_weather_restore.weather.observer import ViewReadings
 from ros_weather_restore.weather.tracker import Tracker
 
 FAILURES_BEFORE_FALLBACK = 3
-# A picture that has stood this long has no past that differs. One repeated frame is shorter.
+# A new scene that has stood this long is a still. One repeated frame is shorter.
 STILL_AFTER_S = 0.05
 
 
@@ -37,17 +37,20 @@ STILL_AFTER_S = 0.05
 class StreamState:
     """All that one frame of a stream leaves for the next."""
 
+    shape: tuple[int, ...] = ()
     readings: ViewReadings = field(default_factory=ViewReadings)
     tracker: Tracker = field(default_factory=Tracker)
     stages: dict[Stage, Any] = field(default_factory=dict)
     """The state of each stage that ran on the last frame."""
-    freeze: FreezeDetector = field(default_factory=lambda: FreezeDetector(STILL_AFTER_S))
+    freeze: FreezeDetector = field(default_factory=FreezeDetector)
     seconds: float = 0.0
 
     def stands_still(self, rgb: Pixels, elapsed: float) -> bool:
-        """Take in a frame, and return whether the stream keeps repeating it."""
+        """Take in a frame, and return whether it is a still that the stream keeps repeating."""
         self.seconds += elapsed if math.isfinite(elapsed) else 0
-        return self.freeze.is_frozen(np.ascontiguousarray(rgb), self.seconds)
+        stood = self.freeze.stood_for(np.ascontiguousarray(rgb), self.seconds)
+        # A picture that grew out of those before it has their help, and is no still for a while.
+        return stood >= (STILL_AFTER_S if self.freeze.began_scene else FROZEN_AFTER_S)
 
 
 class Restorer:
@@ -128,7 +131,7 @@ class Restorer:
         _check(rgb)
         networks = self._networks()
         backend, stage = networks.backend, networks.stage(kind, self.settings)
-        stream, elapsed, wait = self._stream_at(stamp)
+        stream, elapsed, wait = self._stream_at(stamp, rgb.shape)
         with self._session.frame(wait), _step(kind, {}):
             frame, state = stage.run(backend.upload(rgb), stream.stages.get(stage), elapsed, 1.0)
             stream.stages = {stage: state}
@@ -149,7 +152,7 @@ class Restorer:
             self.reset()
             return Result.unmeasured(rgb, BYPASS, self.backend)
         networks = self._networks()
-        stream, elapsed, wait = self._stream_at(stamp)
+        stream, elapsed, wait = self._stream_at(stamp, rgb.shape)
         try:
             with self._session.frame(wait):
                 result = self._run(networks, rgb, stream, elapsed, restore)
@@ -173,10 +176,10 @@ class Restorer:
             stages = {}
 
         dehazer = networks.stage("haze", settings)
-        if stages.keys() - {"haze"} and stream.stands_still(rgb, elapsed):
-            # The still networks do better, and they serve a stage that has no state.
-            stream.stages = {stage: s for stage, s in stream.stages.items() if stage == dehazer}
-        frame = self._restore(networks, frame, stream, stages, elapsed, times)
+        if stream.stands_still(rgb, elapsed) and stages.keys() - {"haze"}:
+            stream.stages, elapsed = {}, math.inf  # The still networks do better.
+        with backend.turn() if stages else contextlib.nullcontext():
+            frame = self._restore(networks, frame, stream, stages, elapsed, times)
         estimated = (
             dehazer.transmission(stream.stages[dehazer]) if dehazer in stream.stages else None
         )
@@ -204,13 +207,15 @@ class Restorer:
             milliseconds=times,
         )
 
-    def _stream_at(self, stamp: float | None) -> tuple[StreamState, float, WaitPolicy]:
+    def _stream_at(
+        self, stamp: float | None, shape: tuple[int, ...]
+    ) -> tuple[StreamState, float, WaitPolicy]:
         """Return a frame's past, the seconds since it, and how long to wait for engines."""
         if stamp is None:
             return StreamState(), math.inf, WaitPolicy.STILL
         elapsed = self._clock.elapsed(stamp)
-        if elapsed == math.inf:  # The first frame, or a jump in time.
-            self._stream = StreamState()
+        if elapsed == math.inf or shape != self._stream.shape:
+            self._stream, elapsed = StreamState(shape), math.inf
         return self._stream, elapsed, WaitPolicy.STREAM
 
     def _restore(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import torch
@@ -51,6 +52,9 @@ class Backend(Protocol):
 
     def start(self, run: Runner, view: Tensor) -> "Future[Tensor]":
         """Run a small network beside the frame's own work."""
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Wait until a frame's stages need not compete with another camera's."""
 
     def together(
         self, key: Hashable, function: Callable[..., tuple[Tensor, ...]], *inputs: Tensor

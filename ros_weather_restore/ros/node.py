@@ -34,8 +34,9 @@ from ros_weather_restore.settings import Settings, Value
 class WeatherRestoreNode(LifecycleNode):
     """Configuring loads the models, and activating subscribes to the camera."""
 
-    def __init__(self, overrides: Mapping[str, Value], context: Context) -> None:
-        """Unlike `-p`, `overrides` beat every section of a parameter file."""
+    def __init__(self, overrides: Mapping[str, Value], cores: int, context: Context) -> None:
+        """Unlike `-p`, `overrides` beat every section of a parameter file. `cores` is its share."""
+        self._cores = cores
         self._worker: Worker | None = None
         self._scheduler: Scheduler | None = None
         super().__init__(
@@ -105,7 +106,7 @@ class WeatherRestoreNode(LifecycleNode):
         super().destroy_node()
 
     def _configure(self) -> None:
-        self._worker = Worker(Settings.pick(self._values))
+        self._worker = Worker(Settings.pick(self._values), self._cores)
 
     def _activate(self) -> None:
         assert self._worker

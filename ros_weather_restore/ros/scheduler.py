@@ -27,7 +27,7 @@ from ros_weather_restore.ros.options import NodeSettings
 from ros_weather_restore.ros.outputs import Outputs
 from ros_weather_restore.ros.pacing import RateLimit, Shedder
 from ros_weather_restore.ros.worker import Worker
-from ros_weather_restore.weather.freeze import FreezeDetector
+from ros_weather_restore.weather.freeze import FROZEN_AFTER_S, FreezeDetector
 
 HUNG_AFTER_S = 2.0
 # /diagnostics warns when more than this share of the last seconds' frames was superseded.
@@ -42,7 +42,6 @@ FALLBACKS = (LOADING, COMPILING, LATE, SHEDDING, FAILED, HUNG)
 """How `skipped` begins when a frame went out as it came, whatever its weather."""
 FROZEN = "repeats one picture, so the camera may have frozen"
 UNWATCHED = "nobody subscribes to a picture"
-FROZEN_AFTER_S = 3.0
 
 
 class Scheduler:
@@ -56,7 +55,7 @@ class Scheduler:
         self.intake = Intake(settings.max_rate_hz, health)
         self._shedder = Shedder(_longest_gap(settings))
         self._decoder = ImageDecoder(settings)
-        self._freeze = FreezeDetector(FROZEN_AFTER_S)
+        self._freeze = FreezeDetector()
         self._compiling = False
         self._closed: Future[Any] = Future()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
@@ -147,7 +146,7 @@ class Scheduler:
             self._health.note("bit_depth", bits, f"16-bit frames are read as having {bits} bits")
         if result.measured and not result.usable:
             self._health.fault("unusable", *summary(result))
-        if self._freeze.is_frozen(content, arrival.time):
+        if self._freeze.stood_for(content, arrival.time) >= FROZEN_AFTER_S:
             self._health.fault("frozen", WARN, f"{self._outputs.camera_topic} {FROZEN}")
 
     def _publish_unknown(self, arrival: Arrival) -> None:
@@ -221,7 +220,7 @@ class Scheduler:
             return "wait until the engines have compiled"
         if facts["pending"] and not self._worker.settings.build_engines:
             return "build the engines with `weather-restore compile --size WxH`"
-        return advice.against_overload(self._worker.settings, facts["backend"])
+        return advice.against_overload(self._worker.settings, facts["backend"], self._worker.cores)
 
     def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:
         """Pass the frame through, with the weather as last measured while that is fresh."""

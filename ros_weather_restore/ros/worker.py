@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from ros_weather_restore.errors import StageError
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.result import Result
-from ros_weather_restore.settings import Settings
+from ros_weather_restore.settings import ALLOWED_STAGES, Settings
 from ros_weather_restore.system.memory import release_spare_memory
 from ros_weather_restore.system.threads import limit_threads
 
@@ -33,12 +34,14 @@ class Worker:
 
     _restorer: "Restorer"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cores: int) -> None:
+        self.cores = cores
         self.settings = self._applied = settings
         self.latest: Reading | None = None
         self._facts: dict[str, Any] = {}
         self._work: object = None
         self._frames_of_work = 0
+        self._settled: deque[object] = deque(maxlen=32)
         self._thread = ThreadPoolExecutor(1, "restorer")
         self._since = time.monotonic()
         self.loading = self._thread.submit(self._load)
@@ -81,21 +84,29 @@ class Worker:
         # Importing torch takes seconds, in which frames already pass through.
         from ros_weather_restore.restorer import Restorer
 
-        limit_threads(self._applied.threads)
-        self._restorer = Restorer(**self._applied.as_dict())
-        any_size = self._restorer.backend == "cpu" and self._applied.haze_method == "default"
-        if any_size and self._applied.weather != "off":
+        settings = self._applied.changed(threads=min(self._applied.threads, self.cores))
+        limit_threads(settings.threads)
+        self._restorer = Restorer(**settings.as_dict())
+        if self._restorer.backend == "cpu" and not settings.bypass:
             self._warm_up()
         self._note_facts()
 
     def _warm_up(self) -> None:
-        """Load the engines that suit any frame size now, rather than on entering the first fog."""
-        noise = np.random.default_rng(0).integers(64, 256, (480, 640, 3), np.uint8)
-        self._restorer.update(weather="haze")
-        with contextlib.suppress(StageError):  # The stream will meet it again, and report it.
-            self._restorer(noise, stamp=0.0)
-        self._restorer.update(weather=self._applied.weather)
-        self._restorer.reset()
+        """Load the engines that suit any frame size now, rather than on entering the first rain."""
+        from ros_weather_restore.networks.precipitation import FRAMES
+        from ros_weather_restore.restorer import Restorer
+
+        settings = self._restorer.settings
+        noise = np.random.default_rng(0).integers(64, 256, (128, 128, 3), np.uint8)
+        # It shares the networks, and keeps this frame size out of the stream's `pending`.
+        twin = Restorer(**settings.as_dict())
+        with contextlib.closing(twin), contextlib.suppress(StageError):  # The stream reports it.
+            for _ in range(FRAMES):
+                twin(noise, stamp=0.0, restore=False)
+            for kind in ALLOWED_STAGES[settings.weather]:
+                if getattr(settings, f"{kind}_method") == "default":
+                    for _ in range(2):  # Only the second has a past.
+                        twin.run_stage(kind, noise, stamp=0.0)
 
     def _run(self, rgb: Pixels, stamp: float, arrived: float, restore: bool) -> Result:
         try:
@@ -114,10 +125,14 @@ class Worker:
             self._note_facts()
 
     def _release_memory_once_settled(self, work: object) -> None:
-        """Once a new kind of work has settled, give back what its start or the last one needed."""
+        """Once a new kind of work has settled, give back what its start needed.
+
+        Work that comes back keeps its memory, since getting that anew can take longer than a frame.
+        """
         self._frames_of_work = self._frames_of_work + 1 if work == self._work else 0
         self._work = work
-        if self._frames_of_work == SETTLED_AFTER_FRAMES:
+        if self._frames_of_work == SETTLED_AFTER_FRAMES and work not in self._settled:
+            self._settled.append(work)
             release_spare_memory()
 
     def _note_facts(self) -> None:

@@ -27,7 +27,7 @@ class Stage:
 
         A frame is (H, W, 3) uint8 RGB on the backend's device. `state` is what this stage returned
         for the stream's last frame, `elapsed` seconds ago. It is None for a still, and whenever
-        the stage did not run on the last frame.
+        the stage did not run on the last frame. `elapsed` is infinite for a frame with no past.
         """
         raise NotImplementedError
 

@@ -25,6 +25,7 @@ class NetworkSet:
         self.backend = backend
         self.weight_hashes: dict[str, str] = {}
         self._models = settings.models
+        self._streams: dict[str, StreamRemovers] = {}
         self.observer = Observer(
             self._load(Classifier(), "classifier"),
             self._load(VisibilityEstimator(), "visibility"),
@@ -65,5 +66,6 @@ class NetworkSet:
         own = weights.is_own(name, self._models) and not weights.is_own(stream_name, self._models)
         if own and weights.record(name, self._models)["format_version"] == "1":
             return still
-        remover = self._load(StreamRemovers(tier), stream_name).of(kind)
-        return StreamStage(self.backend.load(remover), still, kind)
+        if tier not in self._streams:
+            self._streams[tier] = self._load(StreamRemovers(tier), stream_name)
+        return StreamStage(self.backend.load(self._streams[tier].of(kind)), still, kind)

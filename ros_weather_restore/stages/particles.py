@@ -1,5 +1,7 @@
 """The derainer and desnower as stages: for stills, and for streams, which have a past."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -27,7 +29,7 @@ def particle_stage(remover: ParticleRemover, backend: Backend) -> Stage:
 
 
 class StreamStage(Stage):
-    """Runs a StreamRemover. Its state is its last output, and a frame with none goes to `still`."""
+    """Runs a StreamRemover. Its state is its last output. A frame with no past goes to `still`."""
 
     recordable = True
 
@@ -41,9 +43,11 @@ class StreamStage(Stage):
         if height * width > MOST_STREAM_PIXELS:
             return self._still.run(frame, None, elapsed, weight)
         # The state is a copy, since the caller may draw on the frame and on the output.
-        if state is None or state.shape != frame.shape:
+        if state is None and elapsed == math.inf:
             output, _ = self._still.run(frame, None, elapsed, weight)
             return output, self._first_state(frame, output)
+        if state is None:  # The stage joins a running stream, which must not wait for `still`.
+            state = frame
         whole = self._remove(_whole_blocks(frame), _whole_blocks(state), scalar(weight, frame))
         return whole[:height, :width], _copy(whole[:height, :width])
 

@@ -1,6 +1,11 @@
-"""The thread counts of torch and OpenCV, which hold for a whole process."""
+"""A process's cores, and the thread counts of torch and OpenCV, which hold for all of it."""
 
 import os
+
+
+def usable_cores() -> int:
+    """Return the number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0))
 
 
 def limit_threads(threads: int) -> None:
@@ -9,6 +14,6 @@ def limit_threads(threads: int) -> None:
     import cv2
     import torch
 
-    threads = min(threads, os.cpu_count() or 1)
+    threads = min(threads, usable_cores())
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)

@@ -44,7 +44,6 @@ class TileHistory:
 
     def __init__(self) -> None:
         self.frames: deque[Tensor] = deque(maxlen=FRAMES)
-        self._size: tuple[int, ...] = ()
 
     @property
     def full(self) -> bool:
@@ -52,10 +51,7 @@ class TileHistory:
         return len(self.frames) == FRAMES
 
     def add(self, frame: Tensor) -> None:
-        """Keep this frame's tiles. A new size starts afresh."""
-        if frame.shape != self._size:
-            self._size = frame.shape
-            self.frames.clear()
+        """Keep this frame's tiles."""
         # A large frame is thinned, since averaging would wipe out thin streaks.
         stride = max(1, round(min(frame.shape[:2]) / TILED_SIDE))
         thinned = frame[::stride, ::stride]

@@ -16,29 +16,41 @@ PATIENCE_S = 1.0
 
 
 class Turns:
-    """Lets `parallel` cameras work at a time. The others wait, but never for one that hangs."""
+    """Lets `parallel` cameras work at a time, in the order in which they ask.
 
-    def __init__(self, parallel: int) -> None:
-        self._parallel = parallel
+    Nobody waits for a camera that has been at work for over `patience` seconds, since it may hang.
+    """
+
+    def __init__(self, parallel: int, patience: float) -> None:
+        self._parallel, self._patience = parallel, patience
         self._starts: list[float] = []
+        self._waiting: list[object] = []
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
     def take(self) -> Iterator[None]:
         """Wait for a turn, and give it back afterwards."""
         with self._changed:
-            self._changed.wait_for(self._has_room, PATIENCE_S)
+            self._waiting.append(ticket := object())
+            try:
+                while (seconds := self._until_room()) > 0 or self._waiting[0] is not ticket:
+                    self._changed.wait(seconds or None)
+            finally:
+                self._waiting.remove(ticket)
+                self._changed.notify_all()
             self._starts.append(start := time.monotonic())
         try:
             yield
         finally:
             with self._changed:
                 self._starts.remove(start)
-                self._changed.notify()
+                self._changed.notify_all()
 
-    def _has_room(self) -> bool:
-        working = [start for start in self._starts if time.monotonic() - start < PATIENCE_S]
-        return len(working) < self._parallel
+    def _until_room(self) -> float:
+        """Return the longest that it can be until there is room for one more."""
+        if len(self._starts) < self._parallel:
+            return 0
+        return max(0, self._starts[-self._parallel] + self._patience - time.monotonic())
 
 
 class EnginePool:
@@ -50,7 +62,8 @@ class EnginePool:
 
     def __init__(self, compiler: Compiler, engine: bytes, parallel: int, first: Runner) -> None:
         """`first` is an open instance of the engine."""
-        self._compiler, self._engine, self._turns = compiler, engine, Turns(parallel)
+        self._compiler, self._engine = compiler, engine
+        self._turns = Turns(parallel, PATIENCE_S)
         self._idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
         self._idle.put(first)
 

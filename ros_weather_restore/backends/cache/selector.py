@@ -74,7 +74,9 @@ class EngineSelector:
         if session.wait is WaitPolicy.STILL:
             return requested and not self._has_any_size
         has_no_engine = not history.kept and ANY_SIZE not in self._engines
-        return requested or steady or has_no_engine
+        if requested or steady or has_no_engine:
+            return True
+        return not self._has_any_size and self._is_worth_waiting_for()
 
     def _request(self, key: Shapes, inputs: tuple[Tensor, ...]) -> "Future[Runner]":
         with self._requesting:

@@ -1,10 +1,10 @@
 """The `cpu` backend: OpenVINO, Numba kernels where they are faster, and torch meanwhile."""
 
 import contextvars
-import os
 import warnings
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 
 import cv2
 import numpy as np
@@ -20,7 +20,11 @@ from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain, trait
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.base import to_bytes
-from ros_weather_restore.networks.stream import TRACKED, Steps, StreamRemover
+from ros_weather_restore.networks.stream import TRACKED, Steps, StreamNetwork, StreamRemover
+from ros_weather_restore.system.threads import usable_cores
+
+# A camera whose frame takes longer than this shares the cores from then on, and holds nobody up.
+LONGEST_TURN_S = 0.1
 
 # No stage writes to its input, so a view of a read-only message is safe.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
@@ -34,9 +38,10 @@ class CpuBackend:
     records = False
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
-        self._parallel = max(1, len(os.sched_getaffinity(0)) // threads)
-        self._cache = EngineCache(may_build, self._parallel)
+        parallel = max(1, usable_cores() // threads)
+        self._cache, self._turns = EngineCache(may_build, parallel), Turns(parallel, LONGEST_TURN_S)
         self._threads, self._aside = threads, ThreadPoolExecutor(thread_name_prefix="aside")
+        self._common_steps: dict[type, Runner] = {}
 
     def upload(self, rgb: Pixels) -> Tensor:
         packed = rgb.flags.c_contiguous and min(rgb.strides) > 0
@@ -74,6 +79,9 @@ class CpuBackend:
             return finished(run(view))
         return self._aside.submit(contextvars.copy_context().run, run, view)
 
+    def turn(self) -> AbstractContextManager[None]:
+        return self._turns.take()
+
     def together(
         self, key: Hashable, function: Callable[..., tuple[Tensor, ...]], *inputs: Tensor
     ) -> tuple[Tensor, ...]:
@@ -84,18 +92,21 @@ class CpuBackend:
 
     def _load_in_steps(self, remover: StreamRemover) -> Runner:
         """OpenVINO is slow at the passes over the frame, so each step gets its own engine."""
-        steps = Steps(*map(self.load, remover.steps))
-        align, turns = self.load(remover.aligner), Turns(self._parallel)
+        align, steps = self._step(remover.aligner), Steps(*map(self._step, remover.steps))
 
         def run(frame: Tensor, last: Tensor, weight: Tensor) -> Tensor:
             whole = (0, 0, frame.shape[0], frame.shape[1])
             motion = align(self.view(frame, whole, TRACKED), self.view(last, whole, TRACKED))
-            # The steps pass on 45 bytes a pixel, which a camera need not hold while it waits.
-            with turns.take():
-                proposed = steps.propose(frame, last, motion, weight)
-                return steps.restrain(frame, proposed, motion, remover.kind)
+            proposed = steps.propose(frame, last, motion, weight)
+            return steps.restrain(frame, proposed, motion, remover.kind)
 
         return run
+
+    def _step(self, module: nn.Module) -> Runner:
+        """Only the network differs from one StreamRemover to the next."""
+        if isinstance(module, StreamNetwork):
+            return self.load(module)
+        return self._common_steps.setdefault(type(module), self.load(module))
 
     def _compiler(self, module: nn.Module) -> Compiler:
         if type(module) in KERNEL_COMPILERS:

@@ -136,7 +136,9 @@ class OpenVinoCompiler:
     def identity(self) -> str:
         openvino, core = load_openvino()
         facts = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-        return f"{self} {openvino.__version__} {[core.get_property('CPU', f) for f in facts]}"
+        # Not the threads, which are set when an engine is opened.
+        processor = [core.get_property("CPU", fact) for fact in facts]
+        return f"{self.bfloat16} {openvino.__version__} {processor}"
 
     def _options(self) -> dict[str, object]:
         able = "BF16" in load_openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")

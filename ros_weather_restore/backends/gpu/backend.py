@@ -5,6 +5,7 @@ import functools
 import threading
 from collections.abc import Hashable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -81,6 +82,9 @@ class GpuBackend:
 
     def start(self, run: Runner, view: Tensor) -> "Future[Tensor]":
         return finished(run(view))  # It is only queued, and nothing waits for it until it is read.
+
+    def turn(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def together(self, key: Hashable, function: Function, *inputs: Tensor) -> tuple[Tensor, ...]:
         session = current_session()
