@@ -9,9 +9,10 @@ from torch.nn import functional as F
 
 from ros_weather_restore.errors import BackendError, StageError
 from ros_weather_restore.networks.base import to_bytes
+from ros_weather_restore.networks.stream import StreamNetwork
 
 # The most RMS difference: in grey levels for frames, and relative to the reference for the rest.
-# The first admits bfloat16 and float16. It refuses int8, which was 1.1 grey levels off.
+# The first admits bfloat16 and float16. It refuses a still network in int8, which was 1.1 off.
 FRAME_TOLERANCE = 0.8
 RELATIVE_TOLERANCE = 0.02
 PROBE_SIDE = 250  # No multiple of a network's stride, so each repeat meets it differently.
@@ -75,8 +76,10 @@ def verify(module: nn.Module, inputs: Sequence[Tensor], output: Tensor) -> None:
     name = type(module).__name__
     if output.shape != expected.shape:
         raise BackendError(f"{name} gave shape {list(output.shape)}, not {list(expected.shape)}")
+    if isinstance(module, StreamNetwork):  # It is judged by the picture that it leads to.
+        expected, output = (module.effect(inputs[0], each) for each in (expected, output))
     difference = float((output - expected).square().mean().sqrt())
-    if trait(module, "returns_frame"):
+    if isinstance(module, StreamNetwork) or trait(module, "returns_frame"):
         limit = FRAME_TOLERANCE
     else:
         limit = RELATIVE_TOLERANCE * float(expected.square().mean().sqrt()) + 1e-6

@@ -43,6 +43,12 @@ def compressed(change: Tensor) -> Tensor:
     return CHANGE_SCALE * change / (change.abs() + CHANGE_KNEE).sqrt()
 
 
+def _expanded(cue: Tensor) -> Tensor:
+    """Undo `compressed`."""
+    scaled = cue / CHANGE_SCALE
+    return scaled * (scaled.abs() + (scaled.square() + 4 * CHANGE_KNEE).sqrt()) / 2
+
+
 class Aligner(Graph):
     """Views (*TRACKED, 3) of the frame and the last output to motion (1, 3, h, w).
 
@@ -111,6 +117,11 @@ class StreamNetwork(Graph):
     def forward(self, cues: Tensor) -> Tensor:
         rows = cues.reshape(cues.shape[0], cues.shape[1], -1, BLOCK * CUES).permute(0, 3, 1, 2)
         return self.head(self.body(self.stem(rows.to(self.dtype)))).permute(0, 2, 3, 1).float()
+
+    def effect(self, cues: Tensor, controls: Tensor) -> Tensor:
+        """Return by how many grey levels the controls change the frame that gave these cues."""
+        change = _expanded(cues[..., 1:2]).expand(-1, -1, -1, 3)
+        return Blend()(torch.zeros_like(change), change, controls, torch.ones(1))
 
 
 class Blend(Graph):

@@ -15,6 +15,7 @@ from ros_weather_restore.backends.base import Box, Compiler, Runner, finished
 from ros_weather_restore.backends.cache.engines import EngineCache
 from ros_weather_restore.backends.cache.pool import Turns
 from ros_weather_restore.backends.cache.selector import EngineSelector
+from ros_weather_restore.backends.cpu.int8 import Int8Compiler
 from ros_weather_restore.backends.cpu.kernel_compiler import KERNEL_COMPILERS
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler
 from ros_weather_restore.backends.reference import run_plain, trait
@@ -113,4 +114,5 @@ class CpuBackend:
             return KERNEL_COMPILERS[type(module)](self._threads)
         # The networks that see only thumbnails are too small to share between cores.
         threads = 1 if trait(module, "fixed_size") else self._threads
-        return OpenVinoCompiler(threads, trait(module, "bears_bfloat16"))
+        compiler = Int8Compiler if isinstance(module, StreamNetwork) else OpenVinoCompiler
+        return compiler(threads, trait(module, "bears_bfloat16"))

@@ -140,11 +140,16 @@ class OpenVinoCompiler:
         processor = [core.get_property("CPU", fact) for fact in facts]
         return f"{self.bfloat16} {openvino.__version__} {processor}"
 
-    def _options(self) -> dict[str, object]:
+    @property
+    def precision(self) -> str:
+        """OpenVINO's name for the floats that it is to compute in."""
         able = "BF16" in load_openvino()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        return "bf16" if self.bfloat16 and able else "f32"
+
+    def _options(self) -> dict[str, object]:
         return {
             "INFERENCE_NUM_THREADS": self.threads,
-            "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 and able else "f32",
+            "INFERENCE_PRECISION_HINT": self.precision,
             "ENABLE_CPU_PINNING": False,  # The detector shares these cores.
         }
 
@@ -160,13 +165,19 @@ class OpenVinoCompiler:
         return self.portable_file(module).is_file()
 
     def build(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> bytes:
+        return self.compile(self.model(module, inputs, any_size))
+
+    def model(self, module: nn.Module, inputs: Sequence[Tensor], any_size: bool) -> Any:
+        """Return the module as an OpenVINO model."""
         shapes = [list(each.shape) for each in inputs]
         if any_size:
             shapes[0][:2] = [ANY, ANY]
         if self.has_portable_form(module):
-            model = _import_graph(read_form(self.portable_file(module)), module, shapes)
-        else:
-            model = _convert(_as_compiled(module), inputs, shapes)
+            return _import_graph(read_form(self.portable_file(module)), module, shapes)
+        return _convert(_as_compiled(module), inputs, shapes)
+
+    def compile(self, model: Any) -> bytes:
+        """Return the engine of an OpenVINO model."""
         _, core = load_openvino()
         core.compile_model(model, "CPU", self._options()).export_model(engine := io.BytesIO())
         return engine.getvalue()
