@@ -154,12 +154,13 @@ def test_a_stream_is_served_while_its_engine_compiles(cache):
 
 
 def test_engines_are_told_apart_by_weights_shape_and_precision():
-    def path(factor=2.0, length=4, bfloat16=False):
+    def path(factor=2.0, length=4, bfloat16=False, threads=2):
         return BuildRequest(
-            OpenVinoCompiler(2, bfloat16), Scale(factor), [torch.ones(length)], False
+            OpenVinoCompiler(threads, bfloat16), Scale(factor), [torch.ones(length)], False
         ).path()
 
     assert len({path(), path(), path(factor=3.0), path(length=5), path(bfloat16=True)}) == 4
+    assert path(threads=1) == path()
 
 
 def test_an_engine_that_differs_from_torch_is_never_used(cache):

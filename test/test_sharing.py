@@ -130,25 +130,24 @@ def test_an_engine_that_hangs_for_one_camera_still_serves_the_other(monkeypatch)
             release.set()
 
 
-def test_cameras_take_turns_but_not_with_one_that_hangs(monkeypatch):
-    turns, order = pool.Turns(1), []
+@pytest.mark.parametrize(
+    ("patience", "wait", "expected"), [(60, 0.1, [0, 1, 2, 3, 0]), (0.01, 30, [1, 2, 3, 0, 0])]
+)
+def test_cameras_take_turns_in_order_but_not_with_one_that_hangs(patience, wait, expected):
+    turns, order = pool.Turns(1, patience), []
 
-    def work():
+    def work(camera):
         with turns.take():
-            order.append("second")
+            order.append(camera)
 
-    for patience, wait, expected in (
-        (60, 0.1, ["first", "second"]),
-        (0.01, 30, ["second", "first"]),
-    ):
-        monkeypatch.setattr(pool, "PATIENCE_S", patience)
-        order.clear()
-        with turns.take():
-            (other := threading.Thread(target=work)).start()
+    others = [threading.Thread(target=work, args=(camera,)) for camera in (1, 2, 3)]
+    with turns.take():
+        for other in others:
+            other.start()
             other.join(wait)
-            order.append("first")
-        other.join()
-        assert order == expected
+        order.append(0)
+    work(0)
+    assert order == expected
 
 
 def test_one_cameras_failures_move_only_that_camera_to_the_next_backend(monkeypatch, loads):

@@ -44,6 +44,7 @@ class TileHistory:
 
     def __init__(self) -> None:
         self.frames: deque[Tensor] = deque(maxlen=FRAMES)
+        self._size: tuple[int, ...] = ()
 
     @property
     def full(self) -> bool:
@@ -51,7 +52,10 @@ class TileHistory:
         return len(self.frames) == FRAMES
 
     def add(self, frame: Tensor) -> None:
-        """Keep this frame's tiles."""
+        """Keep this frame's tiles. A new size starts afresh."""
+        if frame.shape != self._size:
+            self._size = frame.shape
+            self.frames.clear()
         # A large frame is thinned, since averaging would wipe out thin streaks.
         stride = max(1, round(min(frame.shape[:2]) / TILED_SIDE))
         thinned = frame[::stride, ::stride]

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from ros_weather_restore.backends.base import Compiler, Runner
 from ros_weather_restore.backends.cache import fingerprint
-from ros_weather_restore.backends.reference import probes, trait, verify
+from ros_weather_restore.backends.probes import probes
+from ros_weather_restore.backends.reference import trait, verify
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.weights import digest
 from ros_weather_restore.system.paths import cache_folder
@@ -39,7 +40,8 @@ class BuildRequest:
 
     def build(self) -> tuple[bytes, Runner]:
         """Return the engine, and an instance of it whose output has matched the reference."""
-        compiler, module, inputs = self.compiler, self.module, probes(self.inputs)
+        compiler, module = self.compiler, self.module
+        inputs = probes(module, self.inputs)
         engine = compiler.build(module, inputs, self.any_size)
         instance = compiler.open(engine)
         output = instance(*(each.to(compiler.device) for each in inputs))

@@ -14,15 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ros_weather_restore.backends.cpu.openvino_compiler import OpenVinoCompiler, load_openvino
+from ros_weather_restore.backends.probes import harsh_cues
 from ros_weather_restore.backends.reference import verify
 from ros_weather_restore.errors import BackendError
-from ros_weather_restore.networks.stream import Cues
 
-SIDE = 256
-# The rows and columns of the noise that becomes streaks, small flakes and large flakes.
-PARTICLE_GRIDS = ((8, 128), (96, 96), (24, 24))
-# AVX2 adds pairs of products in 16 bits, which overflow unless the weights use only 7.
-WEIGHT_HEADROOM = 2
+# Of an input's 255 levels. AVX2 adds pairs of products in 16 bits, which the top ones overflow.
+USED_LEVELS = 191
 
 
 class Int8Compiler(OpenVinoCompiler):
@@ -39,25 +36,6 @@ class Int8Compiler(OpenVinoCompiler):
         except BackendError:
             return model
         return _quantised(model, ranges)
-
-
-def harsh_cues(seed: int) -> Tensor:
-    """Return the cues of a scene from dark to bright, under particles from faint to opaque."""
-    generator = torch.Generator().manual_seed(seed)
-
-    def noise(rows: int, columns: int, channels: int = 1) -> Tensor:
-        grid = torch.rand(1, channels, rows, columns, generator=generator)
-        return F.interpolate(grid, (SIDE, SIDE), mode="bicubic")[0].permute(1, 2, 0).clamp(0, 1)
-
-    def spoiled(picture: Tensor) -> Tensor:
-        for grid in PARTICLE_GRIDS:
-            opacity = (6 * noise(*grid) - 5).relu() * noise(3, 3)
-            picture = picture + opacity * (255 - picture)
-        return picture
-
-    scene = 255 * noise(24, 24, 3) * noise(4, 4)
-    previous = scene.lerp(spoiled(scene), noise(3, 3) ** 3)
-    return Cues()(spoiled(scene), previous, scene.roll(3, 1)).contiguous()
 
 
 def _input_ranges(module: nn.Module, cues: Tensor) -> list[tuple[float, float]]:
@@ -79,21 +57,21 @@ def _input_ranges(module: nn.Module, cues: Tensor) -> list[tuple[float, float]]:
 
 def _quantised(model: Any, ranges: Sequence[tuple[float, float]]) -> Any:
     """Round the input and weights of each 3x3 convolution, which OpenVINO then runs in int8."""
+    opset = load_openvino()[0].opset13
 
     def round_to(port: Any, low: Any, high: Any, levels: int) -> None:
         bounds = [np.asarray(each, np.float32) for each in (low, high, low, high)]
-        rounded = load_openvino()[0].opset13.fake_quantize(
-            port.get_source_output(), *bounds, levels
-        )
+        rounded = opset.fake_quantize(port.get_source_output(), *bounds, levels)
         port.replace_source_output(rounded.output(0))
 
     layers = [each for each in model.get_ordered_ops() if each.get_type_name() == "Convolution"]
     for layer, (lowest, highest) in zip(layers, ranges, strict=True):
-        weights = np.abs(layer.input_value(1).get_node().data)
+        weights = layer.input_value(1).get_node().data
         if weights.shape[2:] != (3, 3):
             continue  # The others would gain little, and add more noise.
-        reach = max(-lowest, highest, 1e-6)
-        round_to(layer.input(0), -reach * 128 / 127 if lowest < 0 else 0, reach, 256)
-        limits = WEIGHT_HEADROOM * weights.max((1, 2, 3), keepdims=True, initial=1e-6)
+        step = max(highest - min(lowest, 0), 1e-6) / USED_LEVELS
+        low = step * round(min(lowest, 0) / step)  # Zero must be exact, for the padding.
+        round_to(layer.input(0), low, low + 255 * step, 256)
+        limits = np.abs(weights).max((1, 2, 3), keepdims=True, initial=1e-6)
         round_to(layer.input(1), -limits, limits, 255)
     return model

@@ -16,7 +16,8 @@ from ros_weather_restore.backends.cache.engines import EngineCache
 from ros_weather_restore.backends.cache.selector import EngineSelector
 from ros_weather_restore.backends.gpu.replay import Function, Replay
 from ros_weather_restore.backends.gpu.together import Together
-from ros_weather_restore.backends.reference import probes, require_finite, trait, verify
+from ros_weather_restore.backends.probes import probes
+from ros_weather_restore.backends.reference import require_finite, trait, verify
 from ros_weather_restore.backends.session import current_session
 from ros_weather_restore.errors import BackendError
 from ros_weather_restore.imaging.pixels import Pixels
@@ -132,7 +133,7 @@ class _GpuRunner:
         examples = list(inputs)
         if trait(self._module, "any_size"):
             examples[0] = torch.empty(PROBE_SIZE, dtype=torch.uint8)
-        examples = probes(examples)
+        examples = probes(self._module, examples)
         on_device = [each.to(self._device) for each in examples]
         verify(self._module, examples, _checked(self._module, self._on_gpu, *on_device)[0])
         self._verified = True
