@@ -69,7 +69,7 @@ def test_a_slow_stream_reads_no_more_views_than_are_due(rate):
 
 @pytest.fixture
 def loaded():
-    ready = worker.Worker(Settings(backend="cpu"), cores=1)
+    ready = worker.Worker(Settings(backend="cpu"))
     ready.loading.result()
     finish_quick_builds()
     yield ready
@@ -91,10 +91,6 @@ def test_the_first_rain_needs_one_engine_and_no_plain_torch(loaded, monkeypatch)
     monkeypatch.setattr(backend, "run_plain", None)
     assert "rain" in fly(loaded, clip("rain", SIZE) * 4, start=1.5).applied
     assert [type(module).__name__ for module in fetched] == ["StreamNetwork"]
-
-
-def test_a_camera_keeps_to_its_share_of_the_cores(loaded):
-    assert (loaded.settings.threads, loaded._restorer.settings.threads) == (2, 1)
 
 
 def test_memory_is_given_back_once_for_each_kind_of_work(loaded, monkeypatch):

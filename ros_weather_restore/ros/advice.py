@@ -1,5 +1,6 @@
 """What would help, for /diagnostics, the log and `doctor`. It names nothing that is in use."""
 
+import os
 from typing import NamedTuple
 
 from ros_weather_restore.result import KINDS
@@ -56,8 +57,8 @@ def against_loss(link: Link) -> str:
     return _any_of([*ways, "lower the camera's size or rate"])
 
 
-def against_overload(settings: Settings, backend: str, cores: int) -> str:
-    """Say what makes restoring faster than it is with these settings, given a camera's cores."""
+def against_overload(settings: Settings, backend: str) -> str:
+    """Say what makes restoring faster than it is with these settings."""
     ways = [
         f"{kind}_method:=default"
         for kind in KINDS
@@ -65,6 +66,7 @@ def against_overload(settings: Settings, backend: str, cores: int) -> str:
     ]
     if settings.tier != "fast":
         ways.append("tier:=fast")
+    cores = len(os.sched_getaffinity(0))
     if backend == "cpu" and settings.threads < cores:
         ways.append("more threads")
     ways.append("a smaller frame")

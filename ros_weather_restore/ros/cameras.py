@@ -13,7 +13,6 @@ from ros_weather_restore.errors import SettingsError
 from ros_weather_restore.ros import process
 from ros_weather_restore.ros.node import WeatherRestoreNode
 from ros_weather_restore.settings import Value
-from ros_weather_restore.system.threads import usable_cores
 
 
 def run_nodes(
@@ -27,9 +26,7 @@ def run_nodes(
 
     A camera is a namespace and an image topic. With none, `ros_args` place a single node.
     """
-    # Threads that wait for each other at every layer are slow on cores that other cameras use too.
-    cores = max(1, usable_cores() // max(1, len(cameras)))
-    make_node = partial(WeatherRestoreNode, overrides, cores)
+    make_node = partial(WeatherRestoreNode, overrides)
     remappings = [
         ["--ros-args", "-r", f"__ns:={namespace}", "-r", f"image:={topic}"]
         for namespace, topic in cameras

@@ -34,9 +34,8 @@ from ros_weather_restore.settings import Settings, Value
 class WeatherRestoreNode(LifecycleNode):
     """Configuring loads the models, and activating subscribes to the camera."""
 
-    def __init__(self, overrides: Mapping[str, Value], cores: int, context: Context) -> None:
-        """Unlike `-p`, `overrides` beat every section of a parameter file. `cores` is its share."""
-        self._cores = cores
+    def __init__(self, overrides: Mapping[str, Value], context: Context) -> None:
+        """Unlike `-p`, `overrides` beat every section of a parameter file."""
         self._worker: Worker | None = None
         self._scheduler: Scheduler | None = None
         super().__init__(
@@ -106,7 +105,7 @@ class WeatherRestoreNode(LifecycleNode):
         super().destroy_node()
 
     def _configure(self) -> None:
-        self._worker = Worker(Settings.pick(self._values), self._cores)
+        self._worker = Worker(Settings.pick(self._values))
 
     def _activate(self) -> None:
         assert self._worker

@@ -220,7 +220,7 @@ class Scheduler:
             return "wait until the engines have compiled"
         if facts["pending"] and not self._worker.settings.build_engines:
             return "build the engines with `weather-restore compile --size WxH`"
-        return advice.against_overload(self._worker.settings, facts["backend"], self._worker.cores)
+        return advice.against_overload(self._worker.settings, facts["backend"])
 
     def _as_it_came(self, frame: DecodedImage, arrival: Arrival, reason: str) -> Result:
         """Pass the frame through, with the weather as last measured while that is fresh."""

@@ -34,8 +34,7 @@ class Worker:
 
     _restorer: "Restorer"
 
-    def __init__(self, settings: Settings, cores: int) -> None:
-        self.cores = cores
+    def __init__(self, settings: Settings) -> None:
         self.settings = self._applied = settings
         self.latest: Reading | None = None
         self._facts: dict[str, Any] = {}
@@ -84,10 +83,9 @@ class Worker:
         # Importing torch takes seconds, in which frames already pass through.
         from ros_weather_restore.restorer import Restorer
 
-        settings = self._applied.changed(threads=min(self._applied.threads, self.cores))
-        limit_threads(settings.threads)
-        self._restorer = Restorer(**settings.as_dict())
-        if self._restorer.backend == "cpu" and not settings.bypass:
+        limit_threads(self._applied.threads)
+        self._restorer = Restorer(**self._applied.as_dict())
+        if self._restorer.backend == "cpu":
             self._warm_up()
         self._note_facts()
 
@@ -96,7 +94,7 @@ class Worker:
         from ros_weather_restore.networks.precipitation import FRAMES
         from ros_weather_restore.restorer import Restorer
 
-        settings = self._restorer.settings
+        settings = self._applied
         noise = np.random.default_rng(0).integers(64, 256, (128, 128, 3), np.uint8)
         # It shares the networks, and keeps this frame size out of the stream's `pending`.
         twin = Restorer(**settings.as_dict())

@@ -1,11 +1,6 @@
-"""A process's cores, and the thread counts of torch and OpenCV, which hold for all of it."""
+"""The thread counts of torch and OpenCV, which hold for a whole process."""
 
 import os
-
-
-def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0))
 
 
 def limit_threads(threads: int) -> None:
@@ -14,6 +9,6 @@ def limit_threads(threads: int) -> None:
     import cv2
     import torch
 
-    threads = min(threads, usable_cores())
+    threads = min(threads, os.cpu_count() or 1)
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)

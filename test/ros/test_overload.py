@@ -64,6 +64,6 @@ def test_every_frame_of_a_burst_goes_out_or_is_counted_as_dropped(flight):
     ],
 )
 def test_advice_on_overload_names_nothing_in_use(settings, backend, named):
-    text = advice.against_overload(Settings(threads=2, **settings), backend, cores=2)
+    text = advice.against_overload(Settings(threads=256, **settings), backend)
     ways = ("GPU", "tier:=fast", "haze_method:=default", "threads")
     assert {way for way in ways if way in text} == named

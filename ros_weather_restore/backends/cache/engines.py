@@ -15,7 +15,6 @@ from ros_weather_restore.backends.cache.pool import EnginePool
 from ros_weather_restore.backends.cache.request import BuildRequest
 from ros_weather_restore.backends.cache.store import read_engine, write_engine
 from ros_weather_restore.errors import BackendError
-from ros_weather_restore.system.threads import usable_cores
 
 
 class EngineCache:
@@ -32,7 +31,7 @@ class EngineCache:
         self._closed = False
         self._starting = threading.Lock()
         self._child_turns = threading.Semaphore(1)
-        self._thread_turns = threading.Semaphore(usable_cores())
+        self._thread_turns = threading.Semaphore(len(os.sched_getaffinity(0)))
 
     def fetch(self, request: BuildRequest) -> "Future[Runner]":
         """Return the engine's future, which fails with BackendError if there can be none."""

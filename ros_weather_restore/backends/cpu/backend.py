@@ -1,6 +1,7 @@
 """The `cpu` backend: OpenVINO, Numba kernels where they are faster, and torch meanwhile."""
 
 import contextvars
+import os
 import warnings
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,7 +23,6 @@ from ros_weather_restore.backends.reference import run_plain, trait
 from ros_weather_restore.imaging.pixels import Pixels
 from ros_weather_restore.networks.base import to_bytes
 from ros_weather_restore.networks.stream import TRACKED, Steps, StreamNetwork, StreamRemover
-from ros_weather_restore.system.threads import usable_cores
 
 # A camera whose frame takes longer than this shares the cores from then on, and holds nobody up.
 LONGEST_TURN_S = 0.1
@@ -39,7 +39,7 @@ class CpuBackend:
     records = False
 
     def __init__(self, threads: int = 2, may_build: bool = True) -> None:
-        parallel = max(1, usable_cores() // threads)
+        parallel = max(1, len(os.sched_getaffinity(0)) // threads)
         self._cache, self._turns = EngineCache(may_build, parallel), Turns(parallel, LONGEST_TURN_S)
         self._threads, self._aside = threads, ThreadPoolExecutor(thread_name_prefix="aside")
         self._common_steps: dict[type, Runner] = {}

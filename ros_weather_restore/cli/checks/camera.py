@@ -16,7 +16,6 @@ from ros_weather_restore.ros.scheduler import FALLBACKS
 from ros_weather_restore.ros.tools.listener import Listener, wait_for
 from ros_weather_restore.ros.tools.rig import QUIET, Rig
 from ros_weather_restore.settings import Settings
-from ros_weather_restore.system.threads import usable_cores
 
 WARM_UP_S = 3.0
 LEAST_DELIVERY = 0.95
@@ -87,8 +86,7 @@ def _service(
     unused = machine.gpu() if settings.backend == "auto" else Finding("ok", "GPU", "")
     if passed:
         text = f"{len(passed)} frames went out unrestored: {passed[-1]}"
-        faster = advice.against_overload(settings, report["backend"], usable_cores())
-        fix = f"raise max_latency_ms, or {faster}"
+        fix = f"raise max_latency_ms, or {advice.against_overload(settings, report['backend'])}"
         yield Finding("FAIL", "fallback", text, fix)
     elif backends - {report["backend"]} or "failed" in report["backend_reason"]:
         text = f"frames ran on {', '.join(backends)}: {report['backend_reason']}"
