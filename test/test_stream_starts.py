@@ -1,5 +1,7 @@
 """Weather that begins in the middle of a stream must not stall it."""
 
+import math
+
 import numpy as np
 import pytest
 from skimage import data
@@ -59,12 +61,12 @@ def test_a_new_size_takes_nothing_of_the_old_weather():
     assert restorer(clear, stamp=1.2).applied == ()
 
 
-@pytest.mark.parametrize("rate", [3, 7, 12, 14, 19, 25])
-def test_a_slow_stream_reads_no_more_views_than_are_due(rate):
+@pytest.mark.parametrize("rate", [3, 7, 12, 14, 19, 25, 30, 60])
+def test_every_view_is_renewed_in_time_so_that_one_odd_reading_does_not_last(rate):
     readings = ViewReadings()
     readings.tiles.frames.extend([None] * readings.tiles.frames.maxlen)
-    views = [view for _ in range(10 * rate) for view in readings.take_turns(1 / rate)]
-    assert len(views) == pytest.approx(10 * len(TURNS) / REFRESH_SECONDS, abs=1)
+    frames = math.ceil(REFRESH_SECONDS * rate)
+    assert {view for _ in range(frames) for view in readings.take_turns(1 / rate)} == set(TURNS)
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ STILL_VIEWS: list[View] = [*(("classifier", k) for k in range(1 + CROPS)), ("vis
 TILE_VIEWS: list[View] = [("precipitation", k) for k in range(TILES)]
 # The order of their turns, with the tiles spread among the others.
 TURNS = [view for k in range(TILES) for view in (*STILL_VIEWS[2 * k : 2 * k + 2], TILE_VIEWS[k])]
-# Each view is renewed this often. At 30 Hz that is one view a frame, so every frame costs the same.
+# No view is older than this. At 30 Hz that is one view a frame, so every frame costs the same.
 REFRESH_SECONDS = 0.42
 # Up to this many views are read while the frame is restored, and count from the next frame on.
 MOST_ASIDE = 2
@@ -46,15 +46,11 @@ class ViewReadings:
     tile_features: Tensor = field(default_factory=lambda: torch.zeros(1, TILES, TILE_FEATURES))
     tiles: TileHistory = field(default_factory=TileHistory)
     turn: int = 0
-    owed: float = 0.0
-    """The fraction of a view that earlier frames left over."""
     awaited: dict[View, "Future[Tensor]"] = field(default_factory=dict)
 
     def take_turns(self, elapsed: float) -> list[View]:
         """Return as many views as `elapsed` seconds call for; infinity calls for all."""
-        self.owed = min(self.owed + len(TURNS) * elapsed / REFRESH_SECONDS, len(TURNS))
-        count = max(1, math.floor(self.owed))
-        self.owed = max(0, self.owed - count)
+        count = math.ceil(len(TURNS) * min(1, elapsed / REFRESH_SECONDS))
         views = [TURNS[(self.turn + step) % len(TURNS)] for step in range(count)]
         self.turn = (self.turn + count) % len(TURNS)
         return [view for view in views if self.tiles.full or view not in TILE_VIEWS]
