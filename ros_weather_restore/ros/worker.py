@@ -103,7 +103,7 @@ class Worker:
                 twin(noise, stamp=0.0, restore=False)
             for kind in ALLOWED_STAGES[settings.weather]:
                 if getattr(settings, f"{kind}_method") == "default":
-                    for _ in range(2):  # Only the second has a past.
+                    for _ in range(2):  # Only the second has a state to smooth.
                         twin.run_stage(kind, noise, stamp=0.0)
 
     def _run(self, rgb: Pixels, stamp: float, arrived: float, restore: bool) -> Result:
